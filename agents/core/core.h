@@ -1,0 +1,53 @@
+/* What the files of the core share. */
+#ifndef JANUS_CORE_H
+#define JANUS_CORE_H
+
+#include <pthread.h>
+
+#include "janus.h"
+
+#define RELAXED memory_order_relaxed
+#define ACQUIRE memory_order_acquire
+#define RELEASE memory_order_release
+
+#define MAX_NESTING 256
+
+/* The process's side of one run. It is never freed, because threads use it without a lock. */
+struct run {
+    struct janus_region *region;
+    uint32_t metrics;
+    uint32_t number; /* tells this run's tokens from an earlier one's */
+    bool ring_taken[JANUS_RINGS];
+    uint32_t free_slots;
+    uint16_t free_slot[JANUS_SHARED_SLOTS];
+};
+
+struct nested {
+    const void *stack;
+    uint64_t token;
+    uint32_t run_number;
+    int depth;
+    struct janus_event event;
+};
+
+struct thread {
+    struct run *run; /* all but the nesting belongs to this run */
+    uint32_t ring;   /* 0 if none was left, so that the thread uses the shared one */
+    uint32_t lane;
+    uint64_t tail; /* as last read: the collector's cache line is left alone until it matters */
+    uint64_t slots_taken;
+    uint32_t nesting, too_deep;
+    struct nested nested[MAX_NESTING];
+};
+
+/* Guards entries, the handing out of rings and shared slots, and the shared ring. */
+extern pthread_mutex_t core_lock;
+
+struct run *current_run(void);
+struct thread *current_thread(void);
+void count_loss(struct janus_lost *lost, uint64_t count, int64_t from_ns, int64_t to_ns);
+
+/* With the lock held: copy the entries to a new region, and add to that one from now on. */
+void move_entries(struct janus_region *region);
+
+#endif

@@ -1,0 +1,123 @@
+/* Names, attributes, lanes and devices: each stored once, and known to events by its number. */
+#include <string.h>
+
+#include "core.h"
+
+#define MAX_ENTRIES (1u << 17)
+#define BUCKETS (2 * MAX_ENTRIES)
+
+/* What a program can make without end (labels, threads, shapes) stops short of the whole table. */
+#define LABEL_ENTRIES (MAX_ENTRIES / 2)
+#define LABEL_BYTES (JANUS_ENTRY_BYTES / 8)
+#define SHAPE_ENTRIES (MAX_ENTRIES - MAX_ENTRIES / 8)
+#define MAX_FIELDS 64
+
+/* Lookups take no lock: a bucket is set, with release order, only after its entry is whole. */
+static _Atomic uint32_t buckets[BUCKETS];
+static uint32_t offsets[MAX_ENTRIES];
+static _Atomic(struct janus_region *) home;
+static uint32_t entries, used_bytes;
+
+static uint64_t hash(uint32_t type, const unsigned char *bytes, size_t length) {
+    uint64_t mixed = length << 8 | type, word;
+    for (; length >= 8; length -= 8, bytes += 8) {
+        memcpy(&word, bytes, 8);
+        mixed = (mixed ^ word) * 0x9E3779B97F4A7C15u;
+        mixed ^= mixed >> 32;
+    }
+    for (word = 0; length; length--)
+        word = word << 8 | *bytes++;
+    return (mixed ^ word) * 0x9E3779B97F4A7C15u >> 40;
+}
+
+/* The bucket that holds this entry's number, or else the empty one that should. */
+static _Atomic uint32_t *find(uint32_t type, const void *bytes, size_t length, uint32_t *id) {
+    for (uint64_t at = hash(type, bytes, length);; at++) {
+        _Atomic uint32_t *bucket = &buckets[at % BUCKETS];
+        if (!(*id = atomic_load_explicit(bucket, ACQUIRE)))
+            return bucket;
+        const unsigned char *entry = atomic_load_explicit(&home, ACQUIRE)->entries + offsets[*id];
+        struct janus_entry_header header;
+        memcpy(&header, entry, sizeof header);
+        if (header.type == type && header.length == length &&
+            !memcmp(entry + sizeof header, bytes, length))
+            return bucket;
+    }
+}
+
+static uint32_t append(uint32_t type, const void *bytes, size_t length) {
+    struct janus_region *region = atomic_load(&home);
+    struct janus_entry_header header = {(uint32_t)length, type};
+    offsets[++entries] = used_bytes;
+    memcpy(region->entries + used_bytes, &header, sizeof header);
+    memcpy(region->entries + used_bytes + sizeof header, bytes, length);
+    used_bytes += (uint32_t)(sizeof header + (length + 7) / 8 * 8);
+    atomic_store_explicit(&region->entry_bytes, used_bytes, RELEASE);
+    return entries;
+}
+
+/* 0 if there is no run, or no room. */
+static uint32_t intern(uint32_t type, const void *bytes, size_t length, uint32_t max_entries,
+                       uint32_t max_bytes) {
+    struct run *run = current_run();
+    uint32_t id;
+    if (!run)
+        return 0;
+    find(type, bytes, length, &id);
+    if (id)
+        return id;
+    pthread_mutex_lock(&core_lock);
+    _Atomic uint32_t *bucket = find(type, bytes, length, &id);
+    if (!id && entries + 1 < max_entries && used_bytes + length + 16 <= max_bytes)
+        atomic_store_explicit(bucket, id = append(type, bytes, length), RELEASE);
+    pthread_mutex_unlock(&core_lock);
+    if (!id)
+        atomic_fetch_add_explicit(&run->region->overflowed, 1, RELAXED);
+    return id;
+}
+
+static uint32_t intern_text(uint32_t type, const char *text) {
+    if (!text)
+        return 0;
+    size_t length = strnlen(text, JANUS_TEXT_MAX);
+    uint32_t id = intern(type, text, length, MAX_ENTRIES, JANUS_ENTRY_BYTES);
+    return id || !current_run() ? id : JANUS_OVERFLOW;
+}
+
+uint32_t janus_label(const char *text, size_t length) {
+    length = length < JANUS_TEXT_MAX ? length : JANUS_TEXT_MAX;
+    uint32_t id = intern(JANUS_TEXT, text, length, LABEL_ENTRIES, LABEL_BYTES);
+    return id || !current_run() ? id : JANUS_OVERFLOW;
+}
+
+uint32_t janus_name(const char *text) { return intern_text(JANUS_TEXT, text); }
+
+uint32_t janus_symbol(const char *text) { return intern_text(JANUS_SYMBOL, text); }
+
+void janus_notice(bool warning, const char *text) {
+    intern_text(warning ? JANUS_WARNING : JANUS_NOTICE, text);
+}
+
+uint32_t janus_fields(enum janus_entry type, uint32_t keys, const int64_t *values, size_t count) {
+    int64_t packed[1 + MAX_FIELDS];
+    if (count > MAX_FIELDS)
+        return 0;
+    packed[0] = keys;
+    memcpy(packed + 1, values, count * sizeof *values);
+    bool endless = type == JANUS_ATTRS || (type == JANUS_LANE && values[0] == JANUS_LANE_THREAD);
+    return intern(type, packed, (1 + count) * sizeof *packed, endless ? SHAPE_ENTRIES : MAX_ENTRIES,
+                  JANUS_ENTRY_BYTES);
+}
+
+/* After a fork the old region is still the parent's, but what it had then never changes. */
+void move_entries(struct janus_region *region) {
+    struct janus_region *old = atomic_load(&home);
+    if (old)
+        memcpy(region->entries, old->entries, used_bytes);
+    atomic_store(&region->entry_bytes, used_bytes);
+    atomic_store(&home, region);
+    if (!old) {
+        static const char overflow[] = "(too many distinct names)";
+        append(JANUS_TEXT, overflow, sizeof overflow - 1);
+    }
+}

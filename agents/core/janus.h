@@ -1,0 +1,87 @@
+/* What an adapter calls. One core serves all the adapters in a process. Private to janusmon.
+ *
+ * Every function is thread-safe, never waits for the collector, and leaves errno alone.
+ * Ids stay valid for the life of the process, and in its forked children. */
+#ifndef JANUS_H
+#define JANUS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#include "layout.h"
+
+#define JANUS_EXPORT __attribute__((visibility("default")))
+
+static inline int64_t janus_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* The JANUS_METRIC_ bits that the run wants, or 0 when there is no run. The first call in a
+ * process joins the run that JANUS_SOCKET names. Ask before recording anything. */
+JANUS_EXPORT uint32_t janus_metrics(void);
+
+/* Join the run whose collector listens at `path`, leaving any other; with NULL, just leave. */
+JANUS_EXPORT bool janus_attach(const char *path);
+
+/* Ids for text, which is UTF-8 and is cut at JANUS_TEXT_MAX bytes. Equal text has one id.
+ * The program's own labels have a quota, so that endless distinct labels cannot crowd out kernel
+ * names; past it they all become JANUS_OVERFLOW. A symbol is demangled by the collector. */
+JANUS_EXPORT uint32_t janus_label(const char *text, size_t length);
+JANUS_EXPORT uint32_t janus_name(const char *text);
+JANUS_EXPORT uint32_t janus_symbol(const char *text);
+
+/* An id for a set of named numbers. `keys` is the janus_name of words such as
+ * "grid[3] registers $space ?pinned %mean", which take three numbers, one number, the id of a
+ * text, a boolean and the bits of a double. A key with a JANUS_ABSENT value is left out.
+ *
+ *   JANUS_ATTRS   any keys; the id goes in an event's `attrs`
+ *   JANUS_DEVICE  index $name $api $uuid, and any of a device's properties
+ *   JANUS_LANE    kind (a JANUS_LANE_), ident or $ident, device (the id of a JANUS_DEVICE), $name
+ */
+JANUS_EXPORT uint32_t janus_fields(enum janus_entry type, uint32_t keys, const int64_t *values,
+                                   size_t count);
+
+/* One line for the user. The same text is shown once. */
+JANUS_EXPORT void janus_notice(bool warning, const char *text);
+
+/* The lane of the calling thread. An event whose lane is 0 gets it. */
+JANUS_EXPORT uint32_t janus_thread_lane(void);
+
+/* Commit an event to the calling thread's ring. A full ring drops it and counts it. */
+JANUS_EXPORT void janus_emit(const struct janus_event *event);
+
+/* Commit events, with their lanes set, to the large ring that any thread may use under a lock.
+ * For a driver's own threads. */
+JANUS_EXPORT void janus_emit_shared(const struct janus_event *events, size_t count);
+
+/* Count events that cannot be recorded, and the time they fell in (0 and 0 if unknown). */
+JANUS_EXPORT void janus_lose(enum janus_loss reason, uint64_t count, int64_t from_ns,
+                             int64_t to_ns);
+
+/* Show the collector an event that has begun, until janus_close is given the token from the same
+ * thread, in any order. Closing does not emit. Takes no lock. 0 if the thread has too many open. */
+JANUS_EXPORT uint64_t janus_open(const struct janus_event *event);
+
+/* The same for an event that any thread may close: submitted work, or a start/end range.
+ * While device work is open, the time since its submission counts as undelivered, not idle. */
+JANUS_EXPORT uint64_t janus_open_shared(const struct janus_event *event);
+
+JANUS_EXPORT void janus_close(uint64_t token);
+
+/* Say that device work after `time_ns` may not have been emitted yet; 0 if all has been. */
+JANUS_EXPORT void janus_complete_until(int64_t time_ns);
+
+/* Nested events. Each thread has a stack for each `stack` value, such as a domain's address.
+ * A push that has no kind takes its place in the stack and records nothing.
+ * A pop emits the event, ending now. Both return the event's depth; an unbalanced pop gives -1. */
+JANUS_EXPORT int janus_push(const void *stack, const struct janus_event *event);
+JANUS_EXPORT int janus_pop(const void *stack);
+
+/* A correlation id that no other adapter uses. CUPTI's own are all smaller. */
+JANUS_EXPORT int64_t janus_correlation(void);
+
+#endif

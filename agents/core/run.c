@@ -1,0 +1,175 @@
+/* Joining a run, and what fork and exit do to it.
+ *
+ * The region is handed over in one message and both descriptors are closed at once, so the
+ * program may close or reuse any descriptor it likes. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "core.h"
+
+pthread_mutex_t core_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static _Atomic(struct run *) joined;
+static atomic_bool decided; /* whether this process has tried to join yet */
+static struct sockaddr_un address = {.sun_family = AF_UNIX};
+static bool address_chosen;
+static uint32_t runs;
+
+static int64_t number_in(const char *variable, int64_t otherwise) {
+    const char *text = getenv(variable);
+    char *end;
+    long long number = text ? strtoll(text, &end, 10) : 0;
+    return text && end != text && !*end ? number : otherwise;
+}
+
+static int64_t rank(void) {
+    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                            "SLURM_PROCID"};
+    int64_t found = -1;
+    for (size_t at = 0; found < 0 && at < sizeof variables / sizeof *variables; at++)
+        found = number_in(variables[at], -1);
+    return found;
+}
+
+static int connect_to_collector(void) {
+    int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (link < 0)
+        return -1;
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (connect(link, (struct sockaddr *)&address, sizeof address) == 0 &&
+        getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
+        return link;
+    close(link);
+    return -1;
+}
+
+static bool send_hello(int link, int memory) {
+    struct janus_hello hello = {.version = JANUS_LAYOUT_VERSION, .pid = getpid(), .rank = rank()};
+    snprintf(hello.name, sizeof hello.name, "%s", program_invocation_short_name);
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof memory)] = {0};
+    struct iovec data = {&hello, sizeof hello};
+    struct msghdr message = {.msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    rights->cmsg_len = CMSG_LEN(sizeof memory);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(rights), &memory, sizeof memory);
+    return sendmsg(link, &message, MSG_NOSIGNAL) == sizeof hello;
+}
+
+/* The file is sparse: only the pages that get written take memory. */
+static struct janus_region *map_region(int memory) {
+    size_t size = sizeof(struct janus_region);
+    if (ftruncate(memory, (off_t)size) || fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW))
+        return NULL;
+    void *region = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory, 0);
+    if (region == MAP_FAILED)
+        return NULL;
+    madvise(region, size, MADV_DONTDUMP);
+    return region;
+}
+
+static struct run *join(void) {
+    int link = address.sun_path[0] ? connect_to_collector() : -1;
+    if (link < 0)
+        return NULL;
+    int memory = memfd_create("janusmon", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    struct janus_region *region = memory < 0 ? NULL : map_region(memory);
+    struct run *run = region ? calloc(1, sizeof *run) : NULL;
+    if (run) {
+        atomic_store(&region->rings_used, 1);
+        move_entries(region);
+        run->region = region;
+        run->metrics = (uint32_t)number_in("JANUS_METRICS", UINT32_MAX);
+        run->number = ++runs;
+        if (!send_hello(link, memory)) {
+            free(run);
+            run = NULL;
+        }
+    }
+    if (memory >= 0)
+        close(memory);
+    close(link);
+    return run;
+}
+
+static void choose_address(const char *path) {
+    bool fits = path && strlen(path) < sizeof address.sun_path;
+    strcpy(address.sun_path, fits ? path : "");
+    address_chosen = true;
+}
+
+static void decide(void) {
+    int saved = errno;
+    pthread_mutex_lock(&core_lock);
+    if (!atomic_load(&decided)) {
+        if (!address_chosen)
+            choose_address(getenv("JANUS_SOCKET"));
+        atomic_store(&joined, join());
+        atomic_store(&decided, true);
+    }
+    pthread_mutex_unlock(&core_lock);
+    errno = saved;
+}
+
+struct run *current_run(void) {
+    if (!atomic_load_explicit(&decided, ACQUIRE))
+        decide();
+    return atomic_load_explicit(&joined, ACQUIRE);
+}
+
+uint32_t janus_metrics(void) {
+    struct run *run = current_run();
+    return run ? run->metrics : 0;
+}
+
+bool janus_attach(const char *path) {
+    int saved = errno;
+    pthread_mutex_lock(&core_lock);
+    choose_address(path);
+    struct run *run = join(), *left = atomic_exchange(&joined, run);
+    atomic_store(&decided, true);
+    if (left)
+        atomic_store(&left->region->exited, 1);
+    pthread_mutex_unlock(&core_lock);
+    errno = saved;
+    return run != NULL;
+}
+
+int64_t janus_correlation(void) {
+    static _Atomic int64_t next = INT64_C(1) << 32;
+    return atomic_fetch_add_explicit(&next, 1, RELAXED);
+}
+
+static void before_fork(void) { pthread_mutex_lock(&core_lock); }
+
+static void after_fork_in_parent(void) { pthread_mutex_unlock(&core_lock); }
+
+/* The child joins at its first event, so one that only calls exec costs nothing. */
+static void after_fork_in_child(void) {
+    atomic_store(&joined, NULL);
+    atomic_store(&decided, false);
+    pthread_mutex_unlock(&core_lock);
+}
+
+__attribute__((constructor)) static void on_load(void) {
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/* Destructors run after the adapters' exit handlers. */
+__attribute__((destructor)) static void on_exit_of_process(void) {
+    struct run *run = atomic_load(&joined);
+    if (run)
+        atomic_store(&run->region->exited, 1);
+}

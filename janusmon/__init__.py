@@ -1,0 +1,1 @@
+"""janusmon: a live terminal monitor for GPU programs."""

@@ -1,0 +1,5 @@
+"""`python -m janusmon` is `janus`."""
+
+from janusmon.cli.main import main
+
+main()

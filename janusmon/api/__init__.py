@@ -1,0 +1,1 @@
+"""What a program calls. `janusmon` re-exports the public part."""

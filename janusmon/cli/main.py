@@ -1,0 +1,97 @@
+"""The command tree, and the exit rules. Commands load on first use, so that help is instant."""
+
+import importlib
+import os
+import sys
+from typing import Any, NoReturn
+
+import click
+from click.shell_completion import CompletionItem
+
+from janusmon.model.errors import JanusError
+from janusmon.model.names import printable
+
+EXIT_BAD_INPUT = 2
+
+
+class _LazyGroup(click.Group):
+    """Each summarised name is the `command` of the module `janusmon.cli.<name>`."""
+
+    def __init__(self, name: str, summaries: dict[str, str], **settings: Any) -> None:
+        super().__init__(name, **settings)
+        self._summaries = summaries
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._summaries)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self._summaries and cmd_name not in self.commands:
+            self.add_command(importlib.import_module(f"janusmon.cli.{cmd_name}").command, cmd_name)
+        return self.commands.get(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(self._summaries.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [
+            CompletionItem(name, help=summary)
+            for name, summary in self._summaries.items()
+            if name.startswith(incomplete)
+        ]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
+
+
+_profile = _LazyGroup(
+    "profile",
+    {
+        "analyze": "Say where the time went, and what fixing it would save.",
+        "compare": "Show what changed between two runs; can fail a CI job.",
+        "export": "Write a run for Perfetto, HolisticTraceAnalysis or a data frame.",
+        "import": "Convert other profilers' traces to a recording.",
+    },
+    help="Analyse, compare and convert recordings and traces.",
+)
+
+janus = _LazyGroup(
+    "janus",
+    {
+        "monitor": "Run a program and watch its kernels live.",
+        "run": "Run a program and record it, with no UI.",
+        "attach": "Watch a run that is already going.",
+        "view": "Open recordings or traces in the UI.",
+        "replay": "Play a recording or trace at its recorded pace.",
+        "profile": "Analyse, compare and convert recordings and traces.",
+        "debug": "Look into streams, memory and dependencies.",
+        "demo": "Watch a small real pipeline on this machine.",
+        "doctor": "Check what will work here, and how to fix the rest.",
+    },
+    help="A live terminal monitor for GPU programs.\n\nStart with: janus monitor python train.py",
+    commands=[_profile],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+click.version_option(package_name="janusmon")(janus)
+
+
+def main() -> NoReturn:
+    try:
+        status = janus.main(prog_name="janus", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = EXIT_BAD_INPUT
+    except click.ClickException as error:
+        status = _refuse(" ".join(error.format_message().split()), EXIT_BAD_INPUT)
+    except JanusError as error:
+        status = _refuse(str(error), error.exit_status)
+    except click.Abort:
+        status = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    sys.exit(status)
+
+
+def _refuse(message: str, status: int) -> int:
+    click.echo(f"janus: {printable(message)}", err=True)
+    return status

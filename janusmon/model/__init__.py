@@ -1,0 +1,1 @@
+"""What a run is made of: events, the things they name, and interval arithmetic."""

@@ -1,0 +1,123 @@
+"""Small integer ids for names, attributes, sources, devices and lanes."""
+
+from collections.abc import Hashable
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from janusmon.model.entities import Attributes, Device, Lane, Source
+from janusmon.model.errors import JanusError
+from janusmon.model.events import Ints, Mask
+from janusmon.model.facts import Facts
+from janusmon.model.names import is_collective
+
+MAX_IDS = 1 << 23
+"""Entries in each table. Totals pack a lane and a name into one integer."""
+
+_Entity = TypeVar("_Entity", Source, Device, Lane)
+
+
+class Catalog:
+    """Append-only tables, indexed by id. Name 0 is empty, and so are attributes 0.
+
+    Defining a source, device or lane again keeps its id and fills in what is newly known.
+    """
+
+    def __init__(self) -> None:
+        self.names: list[str] = [""]
+        self.attrs: list[Attributes] = [{}]
+        self.sources: list[Source] = []
+        self.devices: list[Device] = []
+        self.lanes: list[Lane] = []
+        self._name_ids = {"": 0}
+        self._attrs_ids = {msgspec.msgpack.encode({}): 0}
+        self._entity_ids: dict[tuple[type, Hashable], int] = {}
+        self._changes = Facts()
+        self._collectives: Mask = np.zeros(0, dtype=np.bool_)
+
+    def name(self, text: str) -> int:
+        found = self._name_ids.get(text)
+        if found is None:
+            found = self._name_ids[text] = _next_id(len(self.names), "names")
+            self.names.append(text)
+            self._changes.names[found] = text
+        return found
+
+    def find_name(self, text: str) -> int | None:
+        return self._name_ids.get(text)
+
+    def attributes(self, values: Attributes) -> int:
+        key = msgspec.msgpack.encode(values)
+        found = self._attrs_ids.get(key)
+        if found is None:
+            found = self._attrs_ids[key] = _next_id(len(self.attrs), "sets of attributes")
+            self.attrs.append(values)
+            self._changes.attrs[found] = values
+        return found
+
+    def source(self, source: Source) -> int:
+        return self._define(source, self.sources, self._changes.sources)
+
+    def device(self, device: Device) -> int:
+        return self._define(device, self.devices, self._changes.devices)
+
+    def lane(self, lane: Lane) -> int:
+        return self._define(lane, self.lanes, self._changes.lanes)
+
+    def lane_sources(self) -> Ints:
+        """Each lane's source, to index with a `lane` column."""
+        return np.array([lane.source for lane in self.lanes], dtype=np.int64)
+
+    def lane_devices(self) -> Ints:
+        """Each lane's device or -1, to index with a `lane` column."""
+        devices = [-1 if lane.device is None else lane.device for lane in self.lanes]
+        return np.array(devices, dtype=np.int64)
+
+    def collectives(self) -> Mask:
+        """Whether each name is a collective kernel's, to index with a `name` column."""
+        known = self._collectives
+        if len(known) < len(self.names):
+            fresh = [is_collective(name) for name in self.names[len(known) :]]
+            known = self._collectives = np.append(known, fresh)
+        return known
+
+    def take_changes(self) -> Facts:
+        """What has been defined since the last call."""
+        changes, self._changes = self._changes, Facts()
+        return changes
+
+    def everything(self) -> Facts:
+        return Facts(
+            names=dict(enumerate(self.names)),
+            attrs=dict(enumerate(self.attrs)),
+            sources=dict(enumerate(self.sources)),
+            devices=dict(enumerate(self.devices)),
+            lanes=dict(enumerate(self.lanes)),
+        )
+
+    def _define(self, entity: _Entity, table: list[_Entity], changes: dict[int, _Entity]) -> int:
+        key = type(entity), entity.key
+        found = self._entity_ids.get(key)
+        if found is None:
+            found = self._entity_ids[key] = _next_id(len(table), "lanes, devices or processes")
+            table.append(entity)
+            changes[found] = entity
+        elif (filled := _fill_in(table[found], entity)) != table[found]:
+            table[found] = changes[found] = filled
+        return found
+
+
+def _next_id(used: int, what: str) -> int:
+    if used >= MAX_IDS:
+        raise JanusError(f"the run has more than {MAX_IDS:,} distinct {what}, which is the limit")
+    return used
+
+
+def _fill_in(old: _Entity, new: _Entity) -> _Entity:
+    known = {
+        field: getattr(old, field) | value if isinstance(value, dict) else value
+        for field, value in msgspec.structs.asdict(new).items()
+        if value is not None
+    }
+    return msgspec.structs.replace(old, **known)

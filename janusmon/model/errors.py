@@ -1,0 +1,21 @@
+"""The errors that users see."""
+
+
+class JanusError(Exception):
+    """A failure whose message is one line that names the cause. Shown without a traceback."""
+
+    exit_status = 2
+
+
+class CannotStart(JanusError):
+    """janus itself cannot start, so the program was not run."""
+
+    exit_status = 125
+
+
+class ProgramNotRunnable(JanusError):
+    exit_status = 126
+
+
+class ProgramNotFound(JanusError):
+    exit_status = 127

@@ -1,0 +1,1 @@
+"""The .janus format: frames, and how they are written and read."""

@@ -1,0 +1,117 @@
+"""A frame's compressed body: a msgpack document, and tables of integers as byte planes."""
+
+import struct
+from collections.abc import Collection, Mapping
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from janusmon.model.totals import Table
+from janusmon.recording.frames import DamagedFrame
+
+MAX_BODY_BYTES = 1 << 28
+MAX_CELLS = 1 << 25  # rows times columns; constant columns take no room in the body
+
+AnyTable: TypeAlias = Mapping[str, NDArray[np.integer[Any]]]
+
+_LENGTH = struct.Struct("<I")
+_OWN_BLOCK_BYTES = 512  # a longer plane is worth its own entropy table
+
+
+class _Column(msgspec.Struct, array_like=True, omit_defaults=True):
+    base: int
+    planes: int = 0
+    delta: bool = False
+    scale: int = 1
+
+
+class _Directory(msgspec.Struct, array_like=True):
+    document: msgspec.Raw
+    tables: dict[str, tuple[int, dict[str, _Column]]]
+
+
+def pack_body(
+    document: object,
+    tables: Mapping[str, AnyTable],
+    compressor: zstandard.ZstdCompressor,
+    deltas: Collection[str] = (),
+) -> bytes:
+    """Columns named in `deltas` are stored as differences."""
+    directory = _Directory(msgspec.Raw(msgspec.msgpack.encode(document)), {})
+    planes: list[bytes] = []
+    for table_name, table in tables.items():
+        columns = {name: _split(column, name in deltas, planes) for name, column in table.items()}
+        directory.tables[table_name] = len(next(iter(table.values()))), columns
+    head = msgspec.msgpack.encode(directory)
+    chunks = [_LENGTH.pack(len(head)) + head, *planes]
+    stream = compressor.compressobj(size=sum(map(len, chunks)))
+    output = []
+    for chunk in chunks:
+        output.append(stream.compress(chunk))
+        if len(chunk) >= _OWN_BLOCK_BYTES:
+            output.append(stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
+    return b"".join(output) + stream.flush()
+
+
+def _split(column: NDArray[np.integer[Any]], delta: bool, planes: list[bytes]) -> _Column:
+    low, high = (int(column.min()), int(column.max())) if len(column) else (0, 0)
+    if low == high:
+        return _Column(low)
+    values = column.astype(np.int64)
+    base = int(values[0]) if delta else low
+    values = np.diff(values, prepend=values[:1]) if delta else values - base
+    # Traces in whole microseconds would spend ten bits a value on the factor of a thousand.
+    scale = 1000 if not (values[:16] % 1000).any() and not (values % 1000).any() else 1
+    if scale > 1:
+        values //= scale
+    if delta:
+        values = values << 1 ^ values >> 63
+    count = (int(values.view(np.uint64).max()).bit_length() + 7) // 8
+    as_bytes = values.view(np.uint8).reshape(-1, 8)
+    planes.extend(as_bytes[:, at].tobytes() for at in range(count))
+    return _Column(base, count, delta, scale)
+
+
+def unpack_body(data: bytes) -> tuple[bytes, dict[str, Table]]:
+    """The msgpack document and the tables."""
+    try:
+        if not 0 <= zstandard.frame_content_size(data) <= MAX_BODY_BYTES:
+            raise DamagedFrame(f"a frame expands past {MAX_BODY_BYTES >> 20} MiB")
+        body = zstandard.decompress(data)
+        at = _LENGTH.size + _LENGTH.unpack_from(body)[0]
+        directory = msgspec.msgpack.decode(body[_LENGTH.size : at], type=_Directory)
+        if sum(abs(rows) * len(table) for rows, table in directory.tables.values()) > MAX_CELLS:
+            raise DamagedFrame("a frame claims more rows than the format allows")
+        tables: dict[str, Table] = {}
+        for table_name, (rows, columns) in directory.tables.items():
+            table = tables[table_name] = {}
+            for name, column in columns.items():
+                table[name] = _join(body, at, rows, column)
+                at += rows * column.planes
+    except (zstandard.ZstdError, struct.error, ValueError, OverflowError, RecursionError) as error:
+        raise DamagedFrame(f"a frame cannot be decoded: {error}") from error
+    return bytes(directory.document), tables
+
+
+def _join(body: bytes, at: int, rows: int, column: _Column) -> NDArray[np.int64]:
+    if not 0 <= column.planes <= 8:
+        raise ValueError("a column is wider than 64 bits")
+    if not column.planes:
+        return np.full(rows, column.base, dtype=np.int64)
+    width = 1 << (column.planes - 1).bit_length()
+    as_bytes = np.zeros((rows, width), dtype=np.uint8)
+    for plane in range(column.planes):
+        as_bytes[:, plane] = np.frombuffer(body, np.uint8, rows, at + plane * rows)
+    packed = as_bytes.view(f"<u{width}").reshape(rows)
+    if column.delta:
+        values = (packed >> 1).astype(np.int64) ^ -(packed & 1).astype(np.int64)
+        np.cumsum(values, out=values)
+    else:
+        values = packed.astype(np.int64)
+    if column.scale != 1:
+        values *= column.scale
+    values += column.base
+    return values

@@ -1,0 +1,147 @@
+"""What each kind of frame holds."""
+
+import struct
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import msgspec
+import numpy as np
+from zstandard import ZstdCompressor
+
+from janusmon.model.events import COLUMNS, Events, Ints, Kind, kind_bits
+from janusmon.model.facts import Facts
+from janusmon.model.totals import BIN_COLUMNS, ROW_COLUMNS, Table, Totals
+from janusmon.recording.columns import pack_body, unpack_body
+from janusmon.recording.frames import DamagedFrame
+
+PIECE_COLUMNS = ("track", "start_ns", "length_ns", "busy_ns")
+
+_BLOCK_HEAD = struct.Struct("<qqqI")
+_Document = TypeVar("_Document")
+
+
+class Block(NamedTuple):
+    """Where an events frame is, and what it holds."""
+
+    offset: int
+    length: int
+    start_ns: int
+    end_ns: int
+    kinds: int
+    events: int
+
+
+class Group(msgspec.Struct, frozen=True):
+    """The place of a checkpoint in its file, and of the summary of the blocks it covers."""
+
+    offset: int
+    previous: int | None
+    bucket_ns: int
+    summary_offset: int
+    summary_length: int
+
+
+class _CheckpointDocument(msgspec.Struct):
+    group: Group
+    facts: Facts
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """All that a reader needs of the frames since the checkpoint before."""
+
+    group: Group
+    facts: Facts
+    blocks: list[Block]
+    coarse: Table
+    totals: Totals
+
+
+def pack_facts(facts: Facts, compressor: ZstdCompressor) -> bytes:
+    return pack_body(facts, {}, compressor)
+
+
+def unpack_facts(payload: bytes) -> Facts:
+    return _document(unpack_body(payload)[0], Facts)
+
+
+def _carried_ns(kind: Ints, duration_ns: Ints) -> Ints:
+    """Work and calls follow one another, so the next start is counted from their end."""
+    return np.where(kind[:-1] <= Kind.CALL, duration_ns[:-1], 0)
+
+
+def pack_events(events: Events, compressor: ZstdCompressor) -> bytes:
+    duration_ns = events.duration_ns
+    pace_ns = events.start_ns.copy()
+    pace_ns[1:] -= np.cumsum(_carried_ns(events.kind.astype(np.int64), duration_ns))
+    table = {"pace_ns": pace_ns, "duration_ns": duration_ns}
+    table |= {name: getattr(events, name) for name in list(COLUMNS)[2:]}
+    head = _BLOCK_HEAD.pack(
+        events.start_ns.min(),
+        events.end_ns.max(),
+        kind_bits(np.flatnonzero(np.bincount(events.kind))),
+        len(events),
+    )
+    return head + pack_body(None, {"events": table}, compressor, ("pace_ns", "corr", "aux"))
+
+
+def describe_events(payload: bytes, offset: int, length: int) -> Block:
+    if len(payload) < _BLOCK_HEAD.size:
+        raise DamagedFrame("an events frame is cut short")
+    return Block(offset, length, *_BLOCK_HEAD.unpack_from(payload))
+
+
+def unpack_events(payload: bytes) -> Events:
+    tables = unpack_body(payload[_BLOCK_HEAD.size :])[1]
+    table = _table(tables, "events", ("pace_ns", "duration_ns", *list(COLUMNS)[2:]))
+    start_ns, duration_ns = table.pop("pace_ns"), table.pop("duration_ns")
+    start_ns[1:] += np.cumsum(_carried_ns(table["kind"], duration_ns))
+    return Events.of(start_ns, end_ns=start_ns + duration_ns, **table)
+
+
+def pack_summary(pieces: Table, compressor: ZstdCompressor) -> bytes:
+    return pack_body(None, {"pieces": pieces}, compressor, ("start_ns",))
+
+
+def unpack_summary(payload: bytes) -> Table:
+    return _table(unpack_body(payload)[1], "pieces", PIECE_COLUMNS)
+
+
+def pack_checkpoint(checkpoint: Checkpoint, compressor: ZstdCompressor) -> bytes:
+    index = np.array(checkpoint.blocks, dtype=np.int64).reshape(-1, len(Block._fields))
+    tables = {
+        "blocks": dict(zip(Block._fields, index.T, strict=True)),
+        "pieces": checkpoint.coarse,
+        "totals": checkpoint.totals.rows,
+        "bins": checkpoint.totals.bins,
+    }
+    document = _CheckpointDocument(checkpoint.group, checkpoint.facts)
+    return pack_body(document, tables, compressor, ("offset", "start_ns", "key"))
+
+
+def unpack_checkpoint(payload: bytes) -> Checkpoint:
+    raw, tables = unpack_body(payload)
+    document = _document(raw, _CheckpointDocument)
+    index = np.column_stack(list(_table(tables, "blocks", Block._fields).values()))
+    return Checkpoint(
+        document.group,
+        document.facts,
+        [Block(*row) for row in index.tolist()],
+        _table(tables, "pieces", PIECE_COLUMNS),
+        Totals(_table(tables, "totals", ROW_COLUMNS), _table(tables, "bins", BIN_COLUMNS)),
+    )
+
+
+def _document(raw: bytes, shape: type[_Document]) -> _Document:
+    try:
+        return msgspec.msgpack.decode(raw, type=shape)
+    except (ValueError, RecursionError) as error:
+        raise DamagedFrame(f"a frame cannot be decoded: {error}") from error
+
+
+def _table(tables: dict[str, Table], name: str, columns: tuple[str, ...]) -> Table:
+    """The known columns of a table; any others belong to a later version."""
+    try:
+        return {column: tables[name][column] for column in columns}
+    except KeyError as error:
+        raise DamagedFrame(f"a frame lacks {error}") from error

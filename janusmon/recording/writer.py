@@ -1,0 +1,197 @@
+"""Appends a run to a recording."""
+
+from typing import Protocol
+
+import msgspec
+import numpy as np
+from zstandard import ZstdCompressor
+
+from janusmon.model.catalog import Catalog
+from janusmon.model.events import Events, Kind
+from janusmon.model.facts import Clock, End, Facts, Loss, Notice, Progress, RunInfo
+from janusmon.model.totals import Totals
+from janusmon.recording import frames, payloads
+from janusmon.recording.frames import FrameKind
+from janusmon.recording.payloads import Block, Checkpoint, Group
+from janusmon.recording.summary import Summariser
+
+BLOCK_EVENTS = 1 << 16
+MAX_NOTICES = 200
+_GROUP_EVENTS = 1 << 18
+_GROUP_FRAMES = 180  # a minute of a live run
+
+
+class Output(Protocol):
+    def write(self, data: bytes, /) -> object:
+        """Take one whole frame."""
+
+
+class Writer:
+    """Define ids in `catalog`, `add` events in any order, then `close`. Not thread-safe."""
+
+    def __init__(self, output: Output, info: RunInfo, level: int = 1) -> None:
+        self.catalog = Catalog()
+        self.info = info
+        self.events_added = 0
+        self._compressor = ZstdCompressor(level=level)
+        self._summariser = Summariser(self.catalog)
+        self._state = Facts(info=info)  # all but the catalog, for the start of a segment
+        self._unwritten = Facts()
+        self._pending: list[Events] = []
+        self._pending_count = 0
+        self._gauges: list[Events] = []
+        self._loss_ids: dict[tuple[str, int | None], int] = {}
+        self._losses = 0
+        self._start_file(output)
+
+    def add(self, events: Events) -> None:
+        self.events_added += len(events)
+        # Gauges get blocks of their own, so that their history is read without the rest.
+        gauges = events.kind == int(Kind.GAUGE)
+        if gauges.any():
+            self._gauges.append(events[gauges])
+            events = events[~gauges]
+        self._pending.append(events)
+        self._pending_count += len(events)
+        if self._pending_count >= BLOCK_EVENTS:
+            self._write_pending(whole_blocks_only=True)
+
+    def lose(self, loss: Loss) -> None:
+        """Count events that the run lacks. A loss that continues the last one extends it."""
+        key = loss.reason, loss.source
+        last = self._state.losses.get(self._loss_ids.get(key, -1))
+        if last is not None and last.start_ns <= loss.start_ns <= last.end_ns:
+            loss = msgspec.structs.replace(
+                last, count=last.count + loss.count, end_ns=max(last.end_ns, loss.end_ns)
+            )
+        else:
+            self._loss_ids[key] = self._losses
+            self._losses += 1
+        self._note(Facts(losses={self._loss_ids[key]: loss}))
+
+    def notify(self, notice: Notice) -> None:
+        notices = self._state.notices
+        if notice not in notices.values() and len(notices) < MAX_NOTICES:
+            self._note(Facts(notices={len(notices): notice}))
+
+    def progress(self, source: int, progress: Progress) -> None:
+        if self._state.progress.get(source, Progress()) != progress:
+            self._note(Facts(progress={source: progress}))
+
+    def pair_clocks(self, clock: Clock) -> None:
+        self._note(Facts(clock=clock))
+
+    def reach(self, now_ns: int) -> None:
+        """Say how far a live run has been looked at."""
+        self._note(Facts(now_ns=now_ns))
+
+    def describe(self, info: RunInfo) -> None:
+        self.info = info
+        self._note(Facts(info=info))
+
+    def unwritten(self) -> tuple[Facts, list[Events]]:
+        """What has been added but is not in the output yet. The caller owns the result."""
+        self._unwritten.absorb(self.catalog.take_changes())
+        facts = Facts()
+        facts.absorb(self._unwritten)
+        return facts, self._pending + self._gauges
+
+    def flush(self) -> None:
+        """Write all that has been added."""
+        self._write_facts()
+        self._write_pending(whole_blocks_only=False)
+        gauges, self._gauges = Events.concat(self._gauges), []
+        self._write_blocks(gauges)
+        if self._group_frames >= _GROUP_FRAMES:
+            self._write_checkpoint()
+
+    def close(self, end: End) -> None:
+        """Finish the recording. The output stays open."""
+        self.flush()
+        self._note(Facts(end=end))
+        self._write_facts()
+        self._write_checkpoint()
+
+    def continue_in(self, output: Output) -> None:
+        """Finish the current output, and go on in one that can be read without it."""
+        self.flush()
+        self._write_checkpoint()
+        self._state.losses.clear()
+        self._loss_ids.clear()
+        self._start_file(output)
+
+    def _start_file(self, output: Output) -> None:
+        self._output = output
+        self._offset = self._sequence = 0
+        self._previous: int | None = None
+        self._start_group()
+        self._unwritten = self.catalog.everything()
+        self._unwritten.absorb(self._state)
+        self._write_facts()
+
+    def _start_group(self) -> None:
+        self._group_facts = Facts()
+        self._group_blocks: list[Block] = []
+        self._group_events: list[Events] = []
+        self._group_frames = 0
+
+    def _note(self, facts: Facts) -> None:
+        self._state.absorb(facts)
+        self._unwritten.absorb(facts)
+
+    def _write(self, kind: FrameKind, payload: bytes) -> tuple[int, int]:
+        frame = frames.pack(kind, self._sequence, payload)
+        self._output.write(frame)
+        offset = self._offset
+        self._offset += len(frame)
+        self._sequence += 1
+        self._group_frames += 1
+        return offset, len(frame)
+
+    def _write_facts(self) -> None:
+        facts, self._unwritten = self._unwritten, Facts()
+        facts.absorb(self.catalog.take_changes())
+        if facts != Facts():
+            self._write(FrameKind.FACTS, payloads.pack_facts(facts, self._compressor))
+            self._group_facts.absorb(facts)
+
+    def _write_pending(self, whole_blocks_only: bool) -> None:
+        events = Events.concat(self._pending)
+        kept = len(events) % BLOCK_EVENTS if whole_blocks_only else 0
+        self._pending, self._pending_count = [events[len(events) - kept :]], kept
+        self._write_facts()
+        self._write_blocks(events[: len(events) - kept])
+
+    def _write_blocks(self, events: Events) -> None:
+        for first in range(0, len(events), BLOCK_EVENTS):
+            block = _grouped(events[first : first + BLOCK_EVENTS])
+            payload = payloads.pack_events(block, self._compressor)
+            place = self._write(FrameKind.EVENTS, payload)
+            self._group_blocks.append(payloads.describe_events(payload, *place))
+            self._group_events.append(block)
+            if sum(map(len, self._group_events)) >= _GROUP_EVENTS:
+                self._write_checkpoint()
+
+    def _write_checkpoint(self) -> None:
+        summary = self._summariser.summarise(self._group_events)
+        place = self._write(
+            FrameKind.SUMMARY, payloads.pack_summary(summary.fine, self._compressor)
+        )
+        group = Group(self._offset, self._previous, summary.bucket_ns, *place)
+        totals = Totals.sum(map(Totals.of, self._group_events))
+        checkpoint = Checkpoint(
+            group, self._group_facts, self._group_blocks, summary.coarse, totals
+        )
+        self._write(FrameKind.CHECKPOINT, payloads.pack_checkpoint(checkpoint, self._compressor))
+        self._previous = group.offset
+        self._start_group()
+
+
+def _grouped(events: Events) -> Events:
+    """Neighbours of one kind on one lane differ least, so they compress best."""
+    lanes = int(events.lane.max()) + 1
+    key = events.kind.astype(np.int64) * lanes + events.lane
+    if (key[1:] >= key[:-1]).all():
+        return events
+    # NumPy sorts 16-bit keys by radix, several times faster.
+    return events[np.argsort(key.astype(np.uint16) if key.max() < 1 << 16 else key, kind="stable")]

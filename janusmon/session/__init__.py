@@ -1,0 +1,1 @@
+"""Opens files, or a live socket, as one run."""

@@ -1,0 +1,150 @@
+"""A run that is read through its collector's socket."""
+
+import os
+import socket
+import threading
+import time
+from pathlib import Path
+from typing import TypeVar
+
+from janusmon.model.errors import JanusError
+from janusmon.model.facts import Notice
+from janusmon.recording import messages, payloads
+from janusmon.recording.files import FileMedium, segment_path
+from janusmon.recording.frames import DamagedFrame
+from janusmon.recording.messages import Poll, Read, ReadLog, Request, Status, Stop
+from janusmon.session.session import Session
+from janusmon.store.part import Part
+from janusmon.store.store import Store
+
+_Reply = TypeVar("_Reply")
+_PATIENCE_S = 60
+
+
+class Connection:
+    """Questions to a collector, from any thread."""
+
+    def __init__(self, address: Path, patience_s: float = _PATIENCE_S) -> None:
+        self._lock = threading.Lock()
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.settimeout(patience_s)
+        try:
+            self._socket.connect(os.fspath(address))
+            messages.peer_pid(self._socket)
+        except OSError as error:
+            self._socket.close()
+            raise JanusError(f"cannot attach to {address}: {error.strerror or error}") from None
+
+    def ask(self, request: Request, shape: type[_Reply]) -> _Reply | None:
+        """The answer, or None from the moment that the collector is gone."""
+        with self._lock:
+            try:
+                messages.send(self._socket, request)
+                return messages.receive(self._socket, shape)
+            except (OSError, DamagedFrame):
+                self._socket.close()
+                return None
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class _RemoteSegment:
+    def __init__(self, connection: Connection, number: int, size_bytes: int) -> None:
+        self.size_bytes = size_bytes
+        self._connection = connection
+        self._number = number
+
+    def size(self) -> int:
+        return self.size_bytes
+
+    def read(self, offset: int, length: int) -> bytes:
+        length = min(length, self.size_bytes - offset)
+        return self._connection.ask(Read(self._number, offset, length), bytes) or b""
+
+
+class LiveSession(Session):
+    """The viewer pulls, so one that is slow or stopped costs the run nothing and misses nothing."""
+
+    def __init__(self, address: Path) -> None:
+        super().__init__(Store())
+        self.store.live = True
+        self._connection = Connection(address)
+        self._segments: dict[int, tuple[_RemoteSegment, Part]] = {}
+        self._status = Status()
+        self._fresh_ns = time.monotonic_ns()
+        self._polling = threading.Lock()
+        self.poll()
+        if not self._segments:
+            raise JanusError(f"cannot attach to {address}: no janus run answers there")
+
+    def poll(self) -> None:
+        with self._polling:
+            if self.store.live:
+                status = self._connection.ask(Poll(), Status)
+                if status is None:
+                    self._lose_collector()
+                else:
+                    self._take(status)
+
+    def _take(self, status: Status) -> None:
+        self._status = status
+        self._fresh_ns = time.monotonic_ns() - status.age_ns
+        self.path = Path(os.fsdecode(status.path)) if status.path else None
+        for number, size_bytes in status.segments.items():
+            if number in self._segments:
+                self._segments[number][0].size_bytes = size_bytes
+            else:
+                segment = _RemoteSegment(self._connection, number, size_bytes)
+                self._segments[number] = segment, self.store.add(segment)
+        for number in self._segments.keys() - status.segments.keys():
+            self.store.remove(self._segments.pop(number)[1])
+        self.store.advance(
+            payloads.unpack_facts(status.facts) if status.facts else None,
+            payloads.unpack_events(status.events) if status.events else None,
+        )
+        self.store.live = not status.finished
+
+    def _lose_collector(self) -> None:
+        self.store.live = False
+        text = "The collector is gone. The program may still be running, but is not being recorded."
+        self.store.notify(Notice(text, warning=True))
+        if self.path is None or not self.path.exists():
+            return
+        for number, (_, part) in self._segments.items():
+            file = segment_path(self.path, number) if self.path.is_dir() else self.path
+            if file.is_file() and (file != self.path or number == 0):
+                part.reader.medium = FileMedium.open(file)
+        self.store.advance()
+
+    @property
+    def lag_ns(self) -> int | None:
+        if not self.store.live:
+            return None
+        now_ns = self.store.now_ns or 0
+        behind_ns = [
+            now_ns - state.complete_until_ns
+            for state in self.store.progress.values()
+            if state.complete_until_ns is not None and state.ended_ns is None
+        ]
+        return time.monotonic_ns() - self._fresh_ns + max([0, *behind_ns])
+
+    @property
+    def recorded_bytes(self) -> int | None:
+        return self._status.recorded_bytes
+
+    @property
+    def can_stop(self) -> bool:
+        return self.store.live and self._status.pid is not None
+
+    def stop_program(self) -> None:
+        self._connection.ask(Stop(), type(None))
+
+    def output(self, length: int) -> bytes | None:
+        if self._status.log_bytes is None:
+            return None
+        found = self._connection.ask(ReadLog(length), bytes)
+        return super().output(length) if found is None else found
+
+    def close(self) -> None:
+        self._connection.close()

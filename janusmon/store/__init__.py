@@ -1,0 +1,1 @@
+"""One run, from any number of recordings, queried by time."""

@@ -1,0 +1,134 @@
+"""One recording inside a store: its index, and its frames decoded on demand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from janusmon.model.catalog import Catalog
+from janusmon.model.events import Events, Ints, Mask
+from janusmon.model.facts import Facts
+from janusmon.model.intervals import Window
+from janusmon.model.totals import Table, Totals
+from janusmon.recording import payloads
+from janusmon.recording.frames import DamagedFrame
+from janusmon.recording.payloads import Block, Checkpoint, Group
+from janusmon.recording.reader import Medium, Reader
+from janusmon.store.cache import Cache
+from janusmon.store.renumber import Renumbering
+
+LOOSE = -1
+"""The group of a block that no checkpoint covers yet."""
+
+_INDEX = np.dtype([(field, np.int64) for field in (*Block._fields, "group")])
+_EVENT_BYTES = 54
+_ENTRY_BYTES = 2000
+_FOLD_EVERY = 64
+
+
+@dataclass(frozen=True, slots=True)
+class _Summarised:
+    group: Group
+    coarse: Table
+
+
+class Part:
+    """Times in `facts` and `index` are the file's own; all that the methods return is shifted."""
+
+    def __init__(self, medium: Medium, catalog: Catalog, cache: Cache) -> None:
+        self.reader = Reader(medium)
+        self.renumbering = Renumbering(catalog)
+        self.facts = Facts()
+        self.index = np.zeros(0, dtype=_INDEX)
+        self.groups: list[_Summarised] = []
+        self.unreadable: dict[int, int] = {}  # events lost, by the offset of their block
+        self._cache = cache
+        self._token = object()
+        self._totals: list[Totals] = []
+
+    def advance(self) -> bool:
+        """Read what has been appended. Returns whether there was anything."""
+        before = self.reader.position
+        rows: list[tuple[int, ...]] = []
+        for entry in self.reader.advance():
+            if isinstance(entry, Facts):
+                self.learn(entry)
+            elif isinstance(entry, Checkpoint):
+                rows += [(*block, len(self.groups)) for block in entry.blocks]
+                self._add_group(entry)
+            else:
+                rows.append((*entry, LOOSE))
+        if rows:
+            # A checkpoint lists its blocks again; the later row is the one to keep.
+            index = np.append(self.index, np.array(rows, dtype=_INDEX))[::-1]
+            self.index = index[np.unique(index["offset"], return_index=True)[1]]
+        return self.reader.position != before
+
+    def learn(self, facts: Facts) -> None:
+        self.renumbering.learn(facts)
+        self.facts.absorb(replace(facts, names={}, attrs={}, sources={}, devices={}, lanes={}))
+
+    def _add_group(self, checkpoint: Checkpoint) -> None:
+        self.learn(checkpoint.facts)
+        self.groups.append(_Summarised(checkpoint.group, checkpoint.coarse))
+        self._totals.append(checkpoint.totals)
+        if len(self._totals) >= _FOLD_EVERY:
+            self._totals = [Totals.sum(self._totals)]
+
+    def times(self) -> tuple[Ints, Ints]:
+        """Each block's first start and last end."""
+        shift_ns = self.renumbering.shift_ns
+        return self.index["start_ns"] + shift_ns, self.index["end_ns"] + shift_ns
+
+    def select(self, window: Window | None, kinds: int = -1) -> Mask:
+        """The blocks that may hold events of these kinds in the window."""
+        chosen: Mask = self.index["kinds"] & kinds != 0
+        if window is not None:
+            start_ns, end_ns = self.times()
+            chosen &= (start_ns < window.end_ns) & (end_ns >= window.start_ns)
+        return chosen
+
+    def events(self, row: np.void) -> Events:
+        """The events of a row of `index`; none, and a count of them, if the block is damaged."""
+        offset = int(row["offset"])
+
+        def load() -> tuple[Events, int]:
+            try:
+                frame = self.reader.frame_at(offset, int(row["length"]))
+                events = self.renumbering.events(payloads.unpack_events(frame.payload))
+            except DamagedFrame:
+                self.unreadable[offset] = int(row["events"])
+                events = Events.empty()
+            return events, len(events) * _EVENT_BYTES + _ENTRY_BYTES
+
+        return self._cache.get((self._token, self.renumbering.shift_ns, offset), load)
+
+    def fine_pieces(self, group: Group) -> Table | None:
+        def load() -> tuple[Table | None, int]:
+            try:
+                frame = self.reader.frame_at(group.summary_offset, group.summary_length)
+                pieces = payloads.unpack_summary(frame.payload)
+            except DamagedFrame:
+                self.reader.damaged.add(group.summary_offset)
+                return None, _ENTRY_BYTES
+            return pieces, sum(column.nbytes for column in pieces.values()) + _ENTRY_BYTES
+
+        return self._cache.get((self._token, group.summary_offset), load)
+
+    def group_totals(self, group: Group | None = None) -> Totals:
+        """The totals of one group, or of them all."""
+        if group is not None:
+            frame = self.reader.frame_at(group.offset)
+            return self.renumbering.totals(payloads.unpack_checkpoint(frame.payload).totals)
+        if len(self._totals) != 1:
+            self._totals = [Totals.sum(self._totals)]
+        return self.renumbering.totals(self._totals[0])
+
+    def block_totals(self, row: np.void) -> Totals:
+        def load() -> tuple[Totals, int]:
+            totals = Totals.of(self.events(row))
+            columns = (*totals.rows.values(), *totals.bins.values())
+            return totals, sum(column.nbytes for column in columns) + _ENTRY_BYTES
+
+        key = self._token, self.renumbering.shift_ns, int(row["offset"]), "totals"
+        return self._cache.get(key, load)

@@ -1,0 +1,329 @@
+"""The queries that analyses and screens ask of a run."""
+
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from msgspec.structs import replace
+
+from janusmon.model.catalog import Catalog
+from janusmon.model.events import Events, Ints, Kind, kind_bits
+from janusmon.model.facts import End, Facts, Loss, Notice, Progress, RunInfo
+from janusmon.model.intervals import Intervals, Window
+from janusmon.model.totals import Totals
+from janusmon.model.tracks import Track
+from janusmon.recording.frames import DamagedFrame
+from janusmon.recording.reader import Medium
+from janusmon.store.busy import Grid, busy_cells
+from janusmon.store.cache import Cache
+from janusmon.store.part import LOOSE, Part
+
+_CACHE_BYTES = 48 << 20
+_FOREVER_NS = 1 << 62
+
+
+@dataclass(frozen=True, slots=True)
+class Quality:
+    complete: bool
+    dropped: int
+    untimed: int
+    skipped: int
+    unfinished: int
+    sampled: int  # warp events that the budget left out
+    damaged_frames: int
+
+
+class Store:
+    """Any number of recordings as one run, in one catalog and on one clock. Thread-safe.
+
+    Events that have begun but not ended are in `open_events` and in no other result.
+    """
+
+    def __init__(self) -> None:
+        self.catalog = Catalog()
+        self.parts: list[Part] = []
+        self.live = False  # more may come
+        self.version = 0  # grows whenever a query could give another answer
+        self._cache = Cache(_CACHE_BYTES)
+        self._lock = threading.RLock()
+        self._tail = Events.empty()
+        self._notices: list[Notice] = []
+        self._whole: tuple[int, Totals] | None = None
+
+    def add(self, medium: Medium) -> Part:
+        """Add a recording, lined up with the first by their wall clocks."""
+        with self._lock:
+            part = Part(medium, self.catalog, self._cache)
+            part.advance()
+            self.parts.append(part)
+            self.shift(part, self._wall_shift_ns(part.facts))
+            return part
+
+    def _wall_shift_ns(self, facts: Facts) -> int:
+        for other in self.parts[:-1]:
+            ours, theirs = facts.info, other.facts.info
+            if ours and theirs and (ours.boot or ours.key) == (theirs.boot or theirs.key):
+                return other.renumbering.shift_ns
+        ours_ns, first_ns = (
+            each.clock.wall_ns - each.clock.time_ns if each.clock else 0
+            for each in (facts, self.parts[0].facts)
+        )
+        return ours_ns - first_ns
+
+    def shift(self, part: Part, shift_ns: int) -> None:
+        """Set what is added to a recording's own times."""
+        with self._lock:
+            part.renumbering.shift_ns = shift_ns
+            self.version += 1
+
+    def remove(self, part: Part) -> None:
+        with self._lock:
+            self.parts.remove(part)
+            self.version += 1
+
+    def advance(self, facts: Facts | None = None, tail: Events | None = None) -> None:
+        """Read what was appended, and take what the last part's writer has not written yet."""
+        with self._lock:
+            for part in self.parts:
+                part.advance()
+            last = self.parts[-1]
+            last.learn(facts or Facts())
+            self._tail = Events.empty() if tail is None else last.renumbering.events(tail)
+            self.version += 1
+
+    def notify(self, notice: Notice) -> None:
+        """Add a notice about how the run was opened."""
+        self._notices.append(notice)
+
+    def blocks(
+        self, window: Window | None = None, kinds: Collection[Kind] | None = None
+    ) -> Iterator[Events]:
+        """The events that touch the window, a block at a time and in no order."""
+        bits = -1 if kinds is None else kind_bits(kinds)
+        with self._lock:
+            chosen = [(part, part.index[part.select(window, bits)]) for part in self.parts]
+            tail = self._tail
+        for part, rows in chosen:
+            for row in rows:
+                with self._lock:
+                    events = part.events(row)
+                if len(events := _pick(events, window, kinds)):
+                    yield events
+        if len(tail := _pick(tail, window, kinds)):
+            yield tail
+
+    def events(
+        self,
+        window: Window | None = None,
+        kinds: Collection[Kind] | None = None,
+        lanes: Collection[int] | None = None,
+    ) -> Events:
+        """The events that touch the window, by start and unclipped. See `estimate` first."""
+        blocks = self.blocks(window, kinds)
+        if lanes is not None:
+            blocks = (events[np.isin(events.lane, list(lanes))] for events in blocks)
+        return Events.concat(blocks).by_start()
+
+    def estimate(self, window: Window | None = None, kinds: Collection[Kind] | None = None) -> int:
+        """How many events a query would decode, from the index alone."""
+        return int(self._spans(window, kinds)[2].sum())
+
+    def slices(
+        self, window: Window, max_events: int, kinds: Collection[Kind] | None = None
+    ) -> list[Window]:
+        """Cut a window into consecutive ones of roughly `max_events` each, or fewer."""
+        _, end_ns, counts = self._spans(window, kinds)
+        order = np.argsort(end_ns)
+        crossed = np.diff(np.cumsum(counts[order]) // max_events, prepend=0) > 0
+        cuts = np.unique(end_ns[order][crossed])
+        inner = cuts[(cuts > window.start_ns) & (cuts < window.end_ns)].tolist()
+        return [Window(*pair) for pair in pairwise([window.start_ns, *inner, window.end_ns])]
+
+    def _spans(self, window: Window | None, kinds: Collection[Kind] | None) -> Ints:
+        """Three rows: the start, end and size of each block that a query would read."""
+        bits = -1 if kinds is None else kind_bits(kinds)
+        spans = [np.zeros((3, 0), dtype=np.int64)]
+        with self._lock:
+            for part in self.parts:
+                rows = np.array([*part.times(), part.index["events"]])
+                spans.append(rows[:, part.select(window, bits)])
+            if len(tail := _pick(self._tail, window, kinds)):
+                spans.append(np.array([[tail.start_ns.min()], [tail.end_ns.max()], [len(tail)]]))
+        return np.concatenate(spans, axis=1)
+
+    def busy(self, tracks: Sequence[Track], grid: Grid) -> dict[Track, Ints]:
+        """Each track's busy nanoseconds in each cell, at any zoom."""
+        with self._lock:
+            return busy_cells(self.parts, self._tail, self.catalog, tracks, grid)
+
+    def totals(self, window: Window | None = None) -> Totals:
+        """The totals of the events that start in the window, quick for a run of any size."""
+        with self._lock:
+            if window is not None:
+                return Totals.sum(self._window_totals(window))
+            if self._whole is None or self._whole[0] != self.version:
+                found = [Totals.of(self._tail)]
+                for part in self.parts:
+                    found.append(part.group_totals())
+                    found += map(part.block_totals, part.index[part.index["group"] == LOOSE])
+                self._whole = self.version, Totals.sum(found)
+            return self._whole[1]
+
+    def _window_totals(self, window: Window) -> Iterator[Totals]:
+        yield Totals.of(self._tail[window.holds(self._tail.start_ns)])
+        for part in self.parts:
+            start_ns, end_ns = part.times()
+            inside = window.holds(start_ns) & window.holds(end_ns)
+            todo, groups = part.select(window), part.index["group"]
+            for number in np.setdiff1d(groups[inside], np.append(groups[~inside], LOOSE)):
+                try:
+                    yield part.group_totals(part.groups[number].group)
+                except DamagedFrame:
+                    continue
+                todo &= groups != number
+            yield from map(part.block_totals, part.index[todo & inside])
+            for events in map(part.events, part.index[todo & ~inside]):
+                yield Totals.of(events[window.holds(events.start_ns)])
+
+    def extent(self, kinds: Collection[Kind] | None = None) -> Window | None:
+        """From the first start to the last end. Add 1 ns to query an instant at the very end."""
+        totals = self.totals()
+        rows = np.ones(len(totals), np.bool_) if kinds is None else totals.is_kind(*kinds)
+        if not rows.any():
+            return None
+        first_ns, last_ns = totals.rows["first_ns"][rows], totals.rows["last_ns"][rows]
+        return Window(int(first_ns.min()), int(last_ns.max()))
+
+    @property
+    def info(self) -> RunInfo:
+        """The first recording's description; each part's is in its `facts`."""
+        return next((part.facts.info for part in self.parts if part.facts.info), RunInfo(""))
+
+    @property
+    def now_ns(self) -> int | None:
+        """The latest moment that a live or recorded run was looked at; None for an import."""
+        return max(
+            (
+                part.facts.now_ns + part.renumbering.shift_ns
+                for part in self.parts
+                if part.facts.now_ns is not None
+            ),
+            default=None,
+        )
+
+    def _ends(self) -> list[End | None]:
+        """How each run in the store ended. Only its last segment says."""
+        ends: dict[object, End | None] = {}
+        for part in self.parts:
+            key = part.facts.info.key if part.facts.info else part
+            ends[key] = part.facts.end or ends.get(key)
+        return list(ends.values())
+
+    @property
+    def end(self) -> End | None:
+        """The worst way that a recording ended; None while live, or if one was cut short."""
+        ends = self._ends()
+        known = [end for end in ends if end is not None]
+        if not known or len(known) < len(ends):
+            return None
+        return max(known, key=lambda end: (bool(end.signal), end.cut, bool(end.exit_code)))
+
+    @property
+    def losses(self) -> list[Loss]:
+        found = []
+        with self._lock:
+            for part in self.parts:
+                ids = part.renumbering
+                for loss in part.facts.losses.values():
+                    source = None if loss.source is None else ids.sources.one(loss.source)
+                    start_ns, end_ns = loss.start_ns + ids.shift_ns, loss.end_ns + ids.shift_ns
+                    found.append(replace(loss, source=source, start_ns=start_ns, end_ns=end_ns))
+        return found
+
+    @property
+    def notices(self) -> list[Notice]:
+        with self._lock:
+            found = [notice for part in self.parts for notice in part.facts.notices.values()]
+            if damaged := self._damaged_frames():
+                text = f"The recording is damaged in {damaged} place(s); the rest was read."
+                found.append(Notice(text, warning=True))
+        return list(dict.fromkeys(found + self._notices))
+
+    def _damaged_frames(self) -> int:
+        count = 0
+        for part in self.parts:
+            count += len(part.reader.damaged | set(part.unreadable))
+            count += not self.live and part.reader.position < part.reader.medium.size()
+        return count
+
+    @property
+    def progress(self) -> dict[int, Progress]:
+        """How far each source has got. One that is not listed has nothing open or undelivered."""
+        found = {}
+        with self._lock:
+            for part in self.parts:
+                ids = part.renumbering
+                for source, state in part.facts.progress.items():
+                    until_ns, ended_ns = (
+                        None if time_ns is None else time_ns + ids.shift_ns
+                        for time_ns in (state.complete_until_ns, state.ended_ns)
+                    )
+                    begun = ids.events(Events.from_rows(state.open)).rows() if state.open else ()
+                    found[ids.sources.one(source)] = replace(
+                        state, open=tuple(begun), complete_until_ns=until_ns, ended_ns=ended_ns
+                    )
+        return found
+
+    def open_events(self) -> Events:
+        """What has begun and not ended, with `end_ns` at the last moment it was seen open."""
+        now_ns = self.now_ns or 0
+        rows = [
+            event._replace(end_ns=max(event.start_ns, event.end_ns, state.ended_ns or now_ns))
+            for state in self.progress.values()
+            for event in state.open
+        ]
+        return Events.from_rows(rows).by_start()
+
+    def lost(self, sources: Collection[int] | None = None) -> Intervals:
+        """When these sources dropped events. Such time is missing, not idle."""
+        dropped = [
+            loss
+            for loss in self.losses
+            if loss.reason == "dropped" and (sources is None or loss.source in (None, *sources))
+        ]
+        return Intervals.merge([x.start_ns for x in dropped], [x.end_ns for x in dropped])
+
+    def undelivered(self, sources: Collection[int] | None = None) -> Intervals:
+        """When these sources may have done device work that has not arrived."""
+        behind = [
+            (state.complete_until_ns, state.ended_ns or _FOREVER_NS)
+            for source, state in self.progress.items()
+            if state.complete_until_ns is not None and (sources is None or source in sources)
+        ]
+        return Intervals.merge([start for start, _ in behind], [end for _, end in behind])
+
+    def quality(self) -> Quality:
+        """Damage inside a long recording is found as it is read, so ask for this last."""
+        with self._lock:
+            counts = dict.fromkeys(("dropped", "untimed", "skipped", "sampled"), 0)
+            for part in self.parts:
+                counts["skipped"] += sum(part.unreadable.values())
+                for loss in part.facts.losses.values():
+                    counts[loss.reason] += loss.count
+            end, damaged = self.end, self._damaged_frames()
+            states = self.progress.values()
+            return Quality(
+                complete=end is not None and not (end.cut or end.signal or damaged),
+                unfinished=sum(len(s.open) for s in states if s.ended_ns or not self.live),
+                damaged_frames=damaged,
+                **counts,
+            )
+
+
+def _pick(events: Events, window: Window | None, kinds: Collection[Kind] | None) -> Events:
+    keep = np.ones(len(events), np.bool_) if kinds is None else events.is_kind(*kinds)
+    if window is not None:
+        keep &= window.touches(events.start_ns, events.end_ns)
+    return events[keep]
