@@ -1,4 +1,4 @@
-Python_add_library(_native MODULE WITH_SOABI USE_SABI 3.11 module.c)
+Python_add_library(_native MODULE WITH_SOABI USE_SABI 3.11 module.c span.c)
 target_link_libraries(_native PRIVATE janus1)
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/_agents")
 install(TARGETS _native DESTINATION janusmon)

@@ -1,6 +1,113 @@
-/* janusmon._native: the hot part of the Python API. */
-#include <Python.h>
+/* janusmon._native: the hot part of the Python API. janusmon/_native.pyi describes it. */
+#include "native.h"
 
-static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "janusmon._native"};
+PyObject *encodable(PyObject *name, const char **text) {
+    if (!PyUnicode_Check(name))
+        return PyErr_Format(PyExc_TypeError, "a name must be a str, not %R", Py_TYPE(name));
+    if ((*text = PyUnicode_AsUTF8AndSize(name, NULL)))
+        return Py_NewRef(name);
+    /* A file name that is not UTF-8 holds lone surrogates. */
+    PyErr_Clear();
+    PyObject *bytes = PyUnicode_AsEncodedString(name, "utf-8", "backslashreplace");
+    PyObject *escaped = bytes ? PyUnicode_FromEncodedObject(bytes, "utf-8", NULL) : NULL;
+    Py_XDECREF(bytes);
+    if (escaped && !(*text = PyUnicode_AsUTF8AndSize(escaped, NULL)))
+        Py_CLEAR(escaped);
+    return escaped;
+}
 
-PyMODINIT_FUNC PyInit__native(void) { return PyModule_Create(&module); }
+PyObject *parse_work(PyObject *description, struct janus_work *work) {
+    PyObject *device, *stream, *name;
+    long long bytes, flops;
+    *work = (struct janus_work){0};
+    if (!PyArg_Parse(description, "(OOOiLL)", &device, &stream, &name, &work->direction, &bytes,
+                     &flops))
+        return NULL;
+    work->bytes = bytes;
+    work->flops = flops;
+    device = encodable(device, &work->device);
+    stream = device ? encodable(stream, &work->stream) : NULL;
+    name = !stream ? NULL : name == Py_None ? Py_NewRef(name) : encodable(name, &work->name);
+    /* "N" gives up its references even when one of them is NULL. */
+    return Py_BuildValue("NNNiLL", device, stream, name, work->direction, bytes, flops);
+}
+
+static PyObject *done_with(PyObject *texts) {
+    if (!texts)
+        return NULL;
+    Py_DECREF(texts);
+    Py_RETURN_NONE;
+}
+
+static PyObject *mark(PyObject *Py_UNUSED(module), PyObject *name) {
+    const char *text;
+    PyObject *held = encodable(name, &text);
+    if (held)
+        janus_mark(text);
+    return done_with(held);
+}
+
+static PyObject *counter(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *name;
+    const char *text;
+    double value;
+    if (!PyArg_ParseTuple(arguments, "Od:counter", &name, &value))
+        return NULL;
+    PyObject *held = encodable(name, &text);
+    if (held)
+        janus_counter(text, value);
+    return done_with(held);
+}
+
+static PyObject *step(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    janus_step(false);
+    Py_RETURN_NONE;
+}
+
+static PyObject *record(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *description;
+    long long start_ns, end_ns;
+    struct janus_work work;
+    if (!PyArg_ParseTuple(arguments, "OLL", &description, &start_ns, &end_ns))
+        return NULL;
+    PyObject *texts = parse_work(description, &work);
+    if (texts)
+        janus_record_work(&work, start_ns, end_ns);
+    return done_with(texts);
+}
+
+static PyObject *metrics(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    return PyLong_FromUnsignedLong(janus_metrics());
+}
+
+static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *path) {
+    const char *text = path == Py_None ? NULL : PyBytes_AsString(path);
+    if (PyErr_Occurred())
+        return NULL;
+    disown_open_spans();
+    return PyBool_FromLong(janus_attach(text));
+}
+
+static PyMethodDef functions[] = {
+    {"scope", new_scope, METH_O,
+     "scope(name, /)\n--\n\nTime a block, or as a decorator each call, under this name."},
+    {"mark", mark, METH_O, "mark(name, /)\n--\n\nPut a named instant on the timeline."},
+    {"counter", counter, METH_VARARGS,
+     "counter(name, value, /)\n--\n\nRecord the value that a quantity has now."},
+    {"step", step, METH_NOARGS, "step()\n--\n\nMark the boundary between two iterations."},
+    {"work", new_work, METH_O, NULL},
+    {"record", record, METH_VARARGS, NULL},
+    {"metrics", metrics, METH_NOARGS, NULL},
+    {"attach", attach, METH_O, NULL},
+    {0},
+};
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "janusmon._native",
+                                        .m_size = -1, .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module && add_span_type(module) < 0)
+        Py_CLEAR(module);
+    return module;
+}
