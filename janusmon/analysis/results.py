@@ -1,0 +1,314 @@
+"""What an analysis finds. Unknown is None, and names are the run's own text, unescaped."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from janusmon.model.catalog import Catalog
+from janusmon.model.events import Ints
+from janusmon.model.facts import Notice, RunInfo
+from janusmon.model.intervals import Window
+from janusmon.store.store import Quality
+
+
+@dataclass(frozen=True, slots=True)
+class KernelTotal:
+    """Only the name and total are known in a profile that has no timeline."""
+
+    name: str
+    count: int | None
+    total_ns: int
+    min_ns: int | None = None
+    p50_ns: int | None = None
+    p95_ns: int | None = None
+    max_ns: int | None = None
+    bytes_per_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TransferTotal:
+    direction: str
+    count: int
+    total_ns: int
+    bytes: int | None
+    pageable_count: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class NamedTotal:
+    name: str
+    count: int
+    total_ns: int
+
+
+@dataclass(frozen=True, slots=True)
+class Tables:
+    """Each has the largest total first."""
+
+    kernels: tuple[KernelTotal, ...]
+    transfers: tuple[TransferTotal, ...]
+    memsets: NamedTotal
+    ranges: tuple[NamedTotal, ...]  # host ranges and operators
+    warps: tuple[NamedTotal, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Compute, exposed comm, exposed copy, idle and missing add up to the span exactly."""
+
+    span_ns: int
+    compute_ns: int
+    exposed_comm_ns: int
+    exposed_copy_ns: int
+    missing_ns: int
+    nothing_queued_ns: int  # idle, before the next work's launch call began
+    queued_ns: int  # idle, after that
+    comm_ns: int  # exposed or not
+    copy_ns: int  # exposed or not
+
+    @property
+    def busy_ns(self) -> int:
+        return self.compute_ns + self.exposed_comm_ns + self.exposed_copy_ns
+
+    @property
+    def idle_ns(self) -> int:
+        return self.span_ns - self.busy_ns - self.missing_ns
+
+    @property
+    def unknown_ns(self) -> int:
+        """Idle time before work that has no launch record."""
+        return self.idle_ns - self.nothing_queued_ns - self.queued_ns
+
+    @property
+    def comm_overlap(self) -> float | None:
+        """The share of collective time during which a compute kernel ran."""
+        return 1 - self.exposed_comm_ns / self.comm_ns if self.comm_ns else None
+
+    @property
+    def copy_overlap(self) -> float | None:
+        """The share of copy time during which a kernel ran."""
+        return 1 - self.exposed_copy_ns / self.copy_ns if self.copy_ns else None
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceTotal:
+    device: int | None  # its id in the catalog
+    label: str
+    budget: Budget
+
+
+@dataclass(frozen=True, slots=True)
+class StreamTotal:
+    lane: int
+    label: str
+    count: int
+    busy_ns: int
+
+
+@dataclass(frozen=True, slots=True)
+class MemorySpace:
+    """The allocations in one kind of memory, of one device or process."""
+
+    device: int | None
+    owner: str
+    space: str  # device, pinned, managed or host
+    allocations: int
+    frees: int
+    allocated_bytes: int
+    largest_bytes: int
+    peak_bytes: int  # above the level at which the run began
+    peak_at_ns: int
+    final_bytes: int
+    capacity_bytes: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """A place on the timeline."""
+
+    window: Window
+    lane: int
+    stack: tuple[str, ...] = ()  # what the host was in, outermost first
+    host_lane: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    rule: str
+    saving_ns: int | None  # an estimate, over the diagnosis's window
+    summary: str
+    evidence: str
+    advice: str
+    instance: Instance | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class HostCode:
+    """What a thread was doing during some time."""
+
+    total_ns: int
+    stack: tuple[str, ...]  # the ranges, operators and calls with most of it, outermost first
+    line: str | None  # the user's Python frame with most of it
+    parts: tuple[tuple[str, int], ...]  # the time by name, where it divides; largest first
+
+
+class Cause(IntEnum):
+    """Why a device was idle."""
+
+    UNKNOWN = 0  # the next work has no launch record
+    QUEUED = 1  # the next work was submitted, and not running
+    HOST = 2  # the host was doing something else
+    SYNC = 3  # the host had waited for the device, and so fell behind
+    LAUNCH = 4  # the work was too short to cover its launch
+    START_UP = 5  # before the first kernel or after the last
+    COMM = 6  # a process with no device, waiting for a collective
+
+    @property
+    def text(self) -> str:
+        return (
+            "no launch record",
+            "queued, not running",
+            "host busy",
+            "after a sync",
+            "launch cost",
+            "start-up or tear-down",
+            "waiting for a collective",
+        )[self]
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """A time when a device ran nothing on any stream."""
+
+    device: int | None
+    window: Window
+    cause: Cause
+    nothing_queued_ns: int | None
+    before: str | None  # the work that ended last
+    after: str  # the work that ended the gap
+    lane: int  # of that work
+    host_lane: int | None  # the thread that launched it
+    host: HostCode | None  # while nothing was queued
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Steps:
+    """Consecutive steps. Each ends when the host has left it and its device work is done."""
+
+    origin: str  # how they were found, in words
+    edges_ns: Ints  # one more than there are steps
+    p50_ns: int
+    p95_ns: int
+
+    def __len__(self) -> int:
+        return len(self.edges_ns) - 1
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceDiagnosis:
+    """A device in the window. With no device work, a process's operators stand in for one."""
+
+    device: int | None
+    label: str
+    budget: Budget
+    step_budgets: tuple[Budget, ...]  # of the last steps, up to a limit
+    idle_by_cause: dict[Cause, int]
+    host: HostCode | None  # while nothing was queued
+    launch_delay_p50_ns: int | None  # from the end of a launch call to the start of its work
+    launch_delay_p95_ns: int | None
+    queue_depth_mean: float | None
+    queue_depth_max: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorTotal:
+    """The kernels that one range or operator launched."""
+
+    operator: str | None
+    count: int
+    total_ns: int
+    kernels: tuple[NamedTotal, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """A host range, and the device work launched inside it."""
+
+    name: str
+    count: int
+    host_ns: int
+    device_ns: int
+
+
+@dataclass(frozen=True, slots=True)
+class Occupancy:
+    """Worked out from a launch's shape, with no hardware counter. Shares run from 0 to 1."""
+
+    blocks: int
+    sm_fill: float  # of the SMs, those that get a block
+    theoretical: float | None = None
+    estimated: float | None = None
+    waves: float | None = None
+    limiter: str | None = None  # threads, blocks, registers or shared memory
+
+
+@dataclass(frozen=True, slots=True)
+class KernelShape:
+    """The launches of one kernel that have the same attributes."""
+
+    name: str
+    count: int
+    total_ns: int
+    alone_ns: int  # while no other kernel ran on the device
+    grid: tuple[int, ...] | None
+    block: tuple[int, ...] | None
+    occupancy: Occupancy | None
+    bytes_per_s: float | None
+    flops_per_s: float | None
+    bound: str | None
+    instance: Instance  # the longest
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """Short kernels that keep running one after another on a stream."""
+
+    kernels: tuple[str, ...]
+    count: int
+    kernel_ns: int
+    gap_ns: int  # idle time between them
+    instance: Instance
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    """All that is worked out from the events of one bounded window."""
+
+    window: Window
+    scope: str  # what the window is, in words
+    steps: Steps | None
+    devices: tuple[DeviceDiagnosis, ...]
+    findings: tuple[Finding, ...]  # most important first
+    gaps: tuple[Gap, ...]  # the longest, up to a limit; this and the rest only in detail
+    operators: tuple[OperatorTotal, ...]
+    stages: tuple[Stage, ...]
+    shapes: tuple[KernelShape, ...]
+    chains: tuple[Chain, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    """Exact totals of a whole run, and the diagnosis of its steady part."""
+
+    info: RunInfo
+    span_ns: int | None  # None in a profile that has no timeline
+    busy_ns: int | None
+    tables: Tables
+    devices: tuple[DeviceTotal, ...]
+    streams: tuple[StreamTotal, ...]
+    memory: tuple[MemorySpace, ...]
+    diagnosis: Diagnosis
+    quality: Quality
+    notices: tuple[Notice, ...]
+    catalog: Catalog

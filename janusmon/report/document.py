@@ -1,0 +1,97 @@
+"""A report as sections of paragraphs and tables, with no format in it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple, TypeAlias
+
+from janusmon.model import units
+from janusmon.model.names import printable, short_name
+
+Cell: TypeAlias = str | int | float | None
+
+
+class Unit(Enum):
+    TEXT = "text"
+    NAME = "name"  # a kernel's or range's, which may be shortened
+    COUNT = "count"
+    NUMBER = "number"
+    NS = "ns"
+    BYTES = "bytes"
+    BYTES_PER_S = "bytes_per_s"
+    SHARE = "share"  # from 0 to 1
+
+    @property
+    def is_text(self) -> bool:
+        return self in (Unit.TEXT, Unit.NAME)
+
+
+class Column(NamedTuple):
+    title: str
+    unit: Unit = Unit.TEXT
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Cells are raw: users' text unescaped, and numbers in the column's unit."""
+
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    limit: int | None = None  # rows worth showing where space is short
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """An entry of a numbered list: a headline, and paragraphs under it."""
+
+    headline: str
+    details: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Preformatted:
+    """Lines that must keep their spacing."""
+
+    lines: Sequence[str]
+
+
+Block: TypeAlias = str | Table | Item | Preformatted
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    title: str
+    sections: Sequence[Section]
+    data: dict[str, Any] = field(default_factory=dict)  # the same facts, as JSON prints them
+
+
+_SHOWN: dict[Unit, Callable[[Any], str]] = {
+    Unit.TEXT: lambda value: printable(str(value)),
+    Unit.NAME: short_name,
+    Unit.COUNT: "{:,.0f}".format,
+    Unit.NUMBER: lambda value: f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}",
+    Unit.NS: units.duration,
+    Unit.BYTES: units.size,
+    Unit.BYTES_PER_S: lambda value: units.size(value) + "/s",
+    Unit.SHARE: lambda value: units.percent(value, 1),
+}
+
+
+def shown(cell: Cell, unit: Unit) -> str:
+    """A cell as people read it, on one printable line."""
+    return units.UNKNOWN if cell is None else _SHOWN[unit](cell)
+
+
+def shown_rows(table: Table) -> tuple[list[list[str]], int]:
+    """The rows within the table's limit as people read them, and how many more there are."""
+    rows = [
+        [shown(cell, column.unit) for cell, column in zip(row, table.columns, strict=True)]
+        for row in table.rows[: table.limit]
+    ]
+    return rows, len(table.rows) - len(rows)
