@@ -1,0 +1,1 @@
+janus_adapter(itt itt.c)

@@ -1,0 +1,92 @@
+"""The agent's core through ctypes. agents/core/janus.h and layout.h are the other side."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+RANGE, OP, FRAME, MEMORY, TENSOR = 9, 10, 11, 15, 19
+_THREAD_LANE, _SAMPLES_LANE = 0, 3
+_ATTRS, _LANE = 3, 4
+_EVENT = struct.Struct("5q3IBB2x")
+
+# Calls keep the GIL, which is cheaper: none of them waits.
+_core = ctypes.PyDLL(os.path.join(os.path.dirname(__file__), "..", "..", "libjanus1.so"))
+_core.janus_label.argtypes = ctypes.c_char_p, ctypes.c_size_t
+_core.janus_fields.argtypes = ctypes.c_int, ctypes.c_uint32, ctypes.c_char_p, ctypes.c_size_t
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode("utf-8", "backslashreplace")
+
+
+def recording() -> bool:
+    return bool(_core.janus_metrics())
+
+
+def label(text: str) -> int:
+    encoded = _utf8(text)
+    return int(_core.janus_label(encoded, len(encoded)))
+
+
+def notice(text: str, *, warning: bool = False) -> None:
+    _core.janus_notice(warning, _utf8(text))
+
+
+def _fields(entry: int, fields: Mapping[str, Any]) -> int:
+    keys, packed = [], b""
+    for key, value in fields.items():
+        if isinstance(value, str):
+            keys.append(f"${key}")
+            packed += struct.pack("q", label(value))
+        elif isinstance(value, float):
+            keys.append(f"%{key}")
+            packed += struct.pack("d", value)
+        elif isinstance(value, Sequence):
+            keys.append(f"{key}[{len(value)}]")
+            packed += struct.pack(f"{len(value)}q", *value)
+        else:
+            keys.append(f"?{key}" if isinstance(value, bool) else key)
+            packed += struct.pack("q", value)
+    names = _core.janus_name(_utf8(" ".join(keys)))
+    return int(_core.janus_fields(entry, names, packed, len(packed) // 8))
+
+
+def attributes(**fields: str | float | Sequence[int]) -> int:
+    return _fields(_ATTRS, fields)
+
+
+def own_lane() -> int:
+    return int(_core.janus_thread_lane())
+
+
+def thread_lane(native_id: int, name: str) -> int:
+    return _fields(_LANE, {"kind": _THREAD_LANE, "ident": native_id, "name": name})
+
+
+def emit(
+    kind: int, name: int, start_ns: int, end_ns: int, *, lane: int = 0, attrs: int = 0
+) -> None:
+    _core.janus_emit(_EVENT.pack(start_ns, end_ns, 0, 0, 0, lane, name, attrs, kind, 0))
+
+
+class TensorMemory:
+    """Records the allocations and frees of tensors on one device.
+
+    They have a space of their own, because they lie inside memory that the driver also reports.
+    """
+
+    def __init__(self, device: str) -> None:
+        lane = _fields(_LANE, {"kind": _SAMPLES_LANE})
+        self._ids = lane, label("tensor"), attributes(space=f"{device} tensors")
+
+    def change(self, time_ns: int, size_bytes: int, address: int) -> None:
+        packed = _EVENT.pack(time_ns, time_ns, 0, size_bytes, address, *self._ids, MEMORY, 0)
+        _core.janus_emit(packed)
+
+
+def redispatch(name: int, attrs: int) -> None:
+    _core.janus_redispatch(name, attrs)

@@ -1,0 +1,150 @@
+"""Keeps PyTorch's own ITT or NVTX annotations switched on, in every thread."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from _janus_hook import core
+
+_PAUSED = (
+    "The program ran a PyTorch profiler of its own. Operators on that thread were left to it "
+    "meanwhile, and are not in this recording."
+)
+_TWO_CUPTI_CLIENTS = (
+    "The program started torch.profiler with CUDA activities, but CUPTI serves one client at a "
+    "time, so either may miss kernels. Run janus with --no-cupti to leave CUPTI to the program."
+)
+
+
+def trace(torch: Any, *, shapes: bool, memory: bool) -> None:
+    """Begin, or say why not. The program goes on either way."""
+    if not hasattr(torch, "autograd") or not core.recording():
+        return  # Another module of that name, or a run that is over.
+    try:
+        annotations = _Annotations(torch)
+        annotations.resume()
+    except Exception as error:
+        _step_aside(torch, "Operators", error)
+        return
+    annotations.give_way_to_profilers()
+    watch: Callable[[], Any] = ExitStack
+    if shapes or memory:
+        try:
+            from _janus_hook.tensors import TensorWatch
+
+            watch = functools.partial(TensorWatch, shapes=shapes, memory=memory)
+            watch().__enter__()
+        except Exception as error:
+            watch = ExitStack
+            _step_aside(torch, "Shapes and tensor memory", error)
+    _follow_threads(annotations, watch)
+
+
+def _step_aside(torch: Any, what: str, error: Exception) -> None:
+    version = getattr(torch, "__version__", "of this program")
+    cause = str(error).partition("\n")[0] or type(error).__name__
+    core.notice(
+        f"{what} are not recorded, as PyTorch {version} does not fit: {cause}", warning=True
+    )
+
+
+def _follow_threads(annotations: _Annotations, watch: Callable[[], Any]) -> None:
+    """A profiler's state belongs to one thread, and PyTorch warns if it outlives the thread."""
+    # Not `run`, which subclasses replace.
+    bootstrap = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
+
+    @functools.wraps(bootstrap)
+    def traced(thread: threading.Thread) -> None:
+        annotations.resume()
+        try:
+            with watch():
+                bootstrap(thread)
+        finally:
+            annotations.pause()
+
+    threading.Thread._bootstrap_inner = traced  # type: ignore[attr-defined]
+    atexit.register(annotations.pause)
+    if threading.current_thread() is not threading.main_thread():
+        core.notice(
+            "torch was first imported outside the main thread, so operators are recorded only in "
+            "that thread and those started later.",
+            warning=True,
+        )
+
+
+class _Annotations:
+    def __init__(self, torch: Any) -> None:
+        self._torch = torch
+        self._profiler = profiler = torch.autograd.profiler
+        if torch.profiler.itt.is_available():
+            kind = "ITT"
+        elif torch.version.cuda:
+            kind = "NVTX"
+        else:
+            raise RuntimeError("this build has neither ITT nor NVTX")
+        # Not emit_itt or emit_nvtx: they set a flag that slows compiled code, and one starts CUDA.
+        state = getattr(profiler.ProfilerState, kind)
+        self._config = profiler.ProfilerConfig(state, *[False] * 5, profiler._ExperimentalConfig())
+        self._kind = getattr(torch._C._profiler.ActiveProfilerType, kind)
+        self._active_kind = torch._C._autograd._profiler_type
+        self._enable, self._disable = profiler._enable_profiler, profiler._disable_profiler
+        self._prepare = profiler._prepare_profiler
+        self._thread = threading.local()
+
+    def resume(self) -> None:
+        if not self._torch.autograd._profiler_enabled():
+            self._enable(self._config, set())
+            self._thread.ours = True
+
+    def pause(self) -> bool:
+        # The program may have switched ours off itself, as Lightning does.
+        active = getattr(self._thread, "ours", False) and self._active_kind() == self._kind
+        self._thread.ours = False
+        if active:
+            self._disable()
+        return bool(active)
+
+    def give_way_to_profilers(self) -> None:
+        """PyTorch allows a thread one profiler."""
+        profiler = self._profiler
+        profiler._prepare_profiler = self._pausing(_warning_of_cupti(self._prepare))
+        profiler._enable_profiler = self._pausing(self._enable)
+        profiler._disable_profiler = self._resuming(self._disable)
+        legacy = getattr(self._torch.autograd, "profiler_legacy", None)
+        if hasattr(legacy, "_enable_profiler_legacy"):
+            assert legacy is not None
+            legacy._enable_profiler_legacy = self._pausing(legacy._enable_profiler_legacy)
+            legacy._disable_profiler_legacy = self._resuming(legacy._disable_profiler_legacy)
+
+    def _pausing(self, start: Callable[..., Any]) -> Callable[..., Any]:
+        def paused(*arguments: Any, **keywords: Any) -> Any:
+            if self.pause():
+                core.notice(_PAUSED)
+            return start(*arguments, **keywords)
+
+        return paused
+
+    def _resuming(self, stop: Callable[..., Any]) -> Callable[..., Any]:
+        def resumed(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return stop(*arguments, **keywords)
+            finally:
+                self.resume()
+
+        return resumed
+
+
+def _warning_of_cupti(prepare: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(config: Any, activities: Any, *arguments: Any, **keywords: Any) -> Any:
+        injected = os.path.basename(os.environ.get("CUDA_INJECTION64_PATH", ""))
+        if injected == "libjanus_cupti.so" and any(each.name == "CUDA" for each in activities):
+            core.notice(_TWO_CUPTI_CLIENTS, warning=True)
+        return prepare(config, activities, *arguments, **keywords)
+
+    return checked
