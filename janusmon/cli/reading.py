@@ -8,6 +8,10 @@ from typing import Any
 
 import click
 
+from janusmon.cli.progress import progress_bar
+from janusmon.importers.chrome.times import UNIT_NS
+from janusmon.importers.formats import FORMATS
+from janusmon.importers.target import Options
 from janusmon.session.files import open_files
 from janusmon.session.session import Session
 
@@ -17,18 +21,30 @@ files_argument = click.argument(
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(Options):
     """How the user asked for files to be read."""
 
     def open(self, *paths: Path) -> Session:
-        return open_files(paths)
+        with progress_bar() as report:
+            return open_files(paths, self, report)
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options, and pass them to the command as `reading`."""
 
+    @click.option(
+        "--input-format",
+        type=click.Choice(FORMATS),
+        metavar="FORMAT",
+        help=f"What the traces are, if their content does not say: {', '.join(FORMATS)}.",
+    )
+    @click.option(
+        "--time-unit",
+        type=click.Choice(list(UNIT_NS)),
+        help="The unit of a Chrome trace's times, if it is not microseconds.",
+    )
     @functools.wraps(command)
-    def with_reading(**arguments: Any) -> Any:
-        return command(reading=Reading(), **arguments)
+    def with_reading(input_format: str | None, time_unit: str | None, **arguments: Any) -> Any:
+        return command(reading=Reading(input_format, time_unit), **arguments)
 
     return with_reading

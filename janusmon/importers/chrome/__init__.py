@@ -1,0 +1,1 @@
+"""The Chrome trace event format, and the profilers that write it."""

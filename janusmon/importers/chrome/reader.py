@@ -1,0 +1,159 @@
+"""Sorts a trace's events into those that can be read at once and those that must wait."""
+
+import struct
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from operator import attrgetter
+from typing import IO, TypeAlias
+
+import msgspec
+import numpy as np
+import zstandard
+
+from janusmon.importers.chrome.dialects import Dialects, Marks
+from janusmon.importers.chrome.flows import Flows
+from janusmon.importers.chrome.general import PHASES, General
+from janusmon.importers.chrome.header import Header
+from janusmon.importers.chrome.kineto import Kineto, is_bookkeeping, kind_of
+from janusmon.importers.chrome.native import FACTS_EVENT, Native
+from janusmon.importers.chrome.processes import Processes
+from janusmon.importers.chrome.records import NULL, Label, TraceEvent, arguments, joined
+from janusmon.importers.chrome.times import UNIT_NS, ends, nanoseconds
+from janusmon.importers.input import UnknownKind
+from janusmon.importers.json_stream import JsonStream
+from janusmon.importers.memo import Memo
+from janusmon.importers.target import Options, Target
+from janusmon.model.events import Ints, Kind, Mask
+
+_Route: TypeAlias = tuple[str, str | None, Label, Label, Label]
+
+# Where an event goes. Any other route is a site of Kineto's.
+_IGNORED, _LATER, _METADATA, _FLOW, _NO_PHASE = range(-5, 0)
+_ROUTE_KEY = attrgetter("ph", "cat", "name", "pid", "tid")
+_SAMPLE_EVENTS = 1000
+_LENGTH = struct.Struct("<I")
+_UNIT_NAMES = {"ns": "nanoseconds", "us": "microseconds", "ms": "milliseconds", "s": "seconds"}
+
+
+class ChromeReader:
+    """Labels may come last, so events that depend on them wait in a temporary file."""
+
+    def __init__(self, target: Target, options: Options, cleanup: ExitStack) -> None:
+        self.native = Native(target)
+        self.seen = 0  # events that have a phase
+        self._target = target
+        self._options = options
+        self._unit_ns = UNIT_NS[options.time_unit or "us"]
+        self._all_warps = options.input_format == "warp-trace"
+        self._processes = Processes(target)
+        self._kineto = Kineto(target, self._processes)
+        self._flows = Flows()
+        self._routes = Memo(self._route)
+        self._waiting: IO[bytes] = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._sample: list[TraceEvent] = []
+
+    def read(self, stream: JsonStream) -> None:
+        """Read the array of events that the stream is at."""
+        others = 0
+        for events in stream.batches(TraceEvent, known_by="ph"):
+            self._add(events)
+            others += len(events)
+            if not self.seen and others + stream.skipped > _SAMPLE_EVENTS:
+                raise UnknownKind("is JSON, but its items are not trace events")
+
+    def finish(self, header: Header) -> None:
+        target = self._target
+        dialects = Dialects(target, self._processes, self._all_warps)
+        marks = arguments(self._sample, Marks)
+        warps = any(map(dialects.is_warp, self._sample, marks))
+        unit = self._settle_unit(header, warps)
+        target.set_origin("warp-trace" if warps else "chrome-trace")
+        self._flows.sort()
+        general = General(target, self._processes, self._kineto, dialects, self._flows)
+        for events in self._waited():
+            general.add(events, UNIT_NS[unit])
+        general.finish()
+        self._kineto.finish()
+        self._processes.apply_names()
+        header.apply(target)
+
+    def _settle_unit(self, header: Header, warps: bool) -> str:
+        if unit := self._options.time_unit:
+            self._target.notify(f"Times were read as {_UNIT_NAMES[unit]}, as --time-unit says.")
+            return unit
+        if not warps:
+            return "us"
+        # Sections last about a microsecond, so times in that unit are not all whole.
+        timed = [event for event in self._sample if event.dur is not NULL]
+        written = np.append(nanoseconds(self._sample, "ts", 1000), nanoseconds(timed, "dur", 1000))
+        unit = "ns" if header.display_time_unit == "ns" and not (written % 1000).any() else "us"
+        self._target.notify(
+            f"Times were assumed to be {_UNIT_NAMES[unit]}; "
+            f"if they are not, pass --time-unit={'us' if unit == 'ns' else 'ns'}."
+        )
+        return unit
+
+    def _route(self, key: _Route) -> int:
+        phase, category, name, pid, tid = key
+        if not phase:
+            return _IGNORED if name is None else _NO_PHASE  # `{}` pads some traces
+        self.seen += 1
+        if phase == "M":
+            return _METADATA
+        if is_bookkeeping(phase, category, name):
+            return _IGNORED
+        if phase in ("s", "f"):
+            return _FLOW
+        kind = None if self._all_warps else kind_of(category, name)
+        if kind is not None and phase in (("i", "I") if kind == Kind.MEMORY else ("X",)):
+            return self._kineto.sites[category, name, pid, tid]
+        return _LATER if phase in PHASES else _IGNORED
+
+    def _add(self, events: list[TraceEvent]) -> None:
+        if any(map(attrgetter("janus"), events)):
+            for event in events:
+                if event.ph == "M" and event.name == FACTS_EVENT:
+                    self.native.learn(event)
+            self.seen += 1
+            events = self.native.add(events)
+        routes = self._routes.column(map(_ROUTE_KEY, events))
+        self._add_kineto(events, routes)
+        for event in _pick(events, routes == _METADATA):
+            self._processes.learn(event)
+        flows = _pick(events, routes == _FLOW)
+        for event, time_ns in zip(flows, nanoseconds(flows, "ts", self._unit_ns), strict=True):
+            self._flows.add(event, time_ns)
+        self._target.lose("skipped", int(np.count_nonzero(routes == _NO_PHASE)))
+        self._defer(_pick(events, routes == _LATER))
+
+    def _add_kineto(self, events: list[TraceEvent], routes: Ints) -> None:
+        kinds = np.where(routes > 0, routes >> 8 & 0xFF, 0)
+        kernels = kinds == Kind.KERNEL
+        # open-cuprof gives its sections the category "kernel", but no stream.
+        if joined(_pick(events, kernels), "args").count(b'"stream"') < np.count_nonzero(kernels):
+            routes[kernels] = _LATER
+        lasting = (routes > 0) & (kinds != Kind.MEMORY)
+        duration_ns = np.zeros(len(events), dtype=np.int64)
+        duration_ns[lasting] = nanoseconds(_pick(events, lasting), "dur", self._unit_ns)
+        routes[duration_ns < 0] = _LATER  # to tell the unfinished from the untimed
+        ours = routes > 0
+        if chosen := _pick(events, ours):
+            start_ns = nanoseconds(chosen, "ts", self._unit_ns)
+            self._kineto.add(chosen, routes[ours], start_ns, ends(start_ns, duration_ns[ours]))
+
+    def _defer(self, events: list[TraceEvent]) -> None:
+        if events:
+            self._sample += events[: _SAMPLE_EVENTS - len(self._sample)]
+            packed = zstandard.compress(msgspec.json.encode(events), 1)
+            self._waiting.write(_LENGTH.pack(len(packed)) + packed)
+
+    def _waited(self) -> Iterator[list[TraceEvent]]:
+        self._waiting.seek(0)
+        while length := self._waiting.read(_LENGTH.size):
+            packed = self._waiting.read(_LENGTH.unpack(length)[0])
+            yield msgspec.json.decode(zstandard.decompress(packed), type=list[TraceEvent])
+
+
+def _pick(events: Sequence[TraceEvent], chosen: Mask) -> list[TraceEvent]:
+    return list(map(events.__getitem__, np.flatnonzero(chosen).tolist()))

@@ -1,0 +1,92 @@
+"""Trace events as they are decoded. Arguments stay raw until an event's kind is known."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from janusmon.importers.json_stream import decode
+from janusmon.importers.target import Ident
+
+Int64: TypeAlias = Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
+Label: TypeAlias = int | float | str | None
+
+NULL = Raw(b"null")
+_NO_ARGUMENTS = Raw(b"{}")
+_Arguments = TypeVar("_Arguments", bound=Struct)
+_NUMBERED = re.compile(r"(?:stream |thread )?(-?[0-9]{1,20})")
+
+
+class TraceEvent(Struct, gc=False, omit_defaults=True):
+    ph: str = ""
+    cat: str | None = None
+    name: Label = None
+    pid: Label = None
+    tid: Label = None
+    ts: Raw = NULL
+    dur: Raw = NULL
+    args: Raw = _NO_ARGUMENTS
+    id: Raw = NULL
+    id2: Raw = NULL
+    janus: tuple[Int64, ...] = ()  # the columns of an event that janusmon exported
+
+
+def ident(label: Label) -> Ident:
+    """A pid or tid. 7, 7.0, "7" and "stream 7" are the same one."""
+    if isinstance(label, float):
+        return int(label) if label.is_integer() else str(label)
+    if isinstance(label, str) and (numbered := _NUMBERED.fullmatch(label)):
+        return int(numbered[1])
+    return label
+
+
+def text(label: Label) -> str:
+    return "" if label is None else str(label)
+
+
+def joined(events: Sequence[TraceEvent], field: str) -> bytes:
+    """A raw field of every event, as one JSON array."""
+    return b"[%s]" % b",".join(map(attrgetter(field), events))
+
+
+def arguments(events: Sequence[TraceEvent], shape: type[_Arguments]) -> list[_Arguments]:
+    """Each event's arguments. One of an unexpected type is left out, and the event is kept."""
+    try:
+        found: list[_Arguments] = _decoder(shape).decode(joined(events, "args"))
+    except (ValueError, RecursionError):
+        return [lenient(bytes(event.args), shape) for event in events]
+    return found
+
+
+def lenient(raw: bytes, shape: type[_Arguments]) -> _Arguments:
+    """The fields of a JSON object that fit `shape`, all of whose fields have defaults."""
+    try:
+        return decode(raw, shape)
+    except ValueError:
+        pass
+    fitting = {}
+    try:
+        members = decode(raw, dict[str, Raw])
+    except ValueError:
+        members = {}
+    for key, (name, field_type) in _fields(shape).items():
+        try:
+            if key in members:
+                fitting[name] = decode(bytes(members[key]), field_type)
+        except ValueError:
+            continue
+    return shape(**fitting)
+
+
+@cache
+def _fields(shape: type[Struct]) -> dict[str, tuple[str, Any]]:
+    return {field.encode_name: (field.name, field.type) for field in msgspec.structs.fields(shape)}
+
+
+@cache
+def _decoder(shape: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(list[shape], strict=False)  # type: ignore[valid-type]
