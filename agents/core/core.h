@@ -50,4 +50,7 @@ void count_loss(struct janus_lost *lost, uint64_t count, int64_t from_ns, int64_
 /* With the lock held: copy the entries to a new region, and add to that one from now on. */
 void move_entries(struct janus_region *region);
 
+/* In a forked child: the entries must be moved before any is added. */
+void disown_entries(void);
+
 #endif

@@ -1,5 +1,6 @@
 /* Names, attributes, lanes and devices: each stored once, and known to events by its number. */
 #include <string.h>
+#include <sys/mman.h>
 
 #include "core.h"
 
@@ -16,6 +17,7 @@
 static _Atomic uint32_t buckets[BUCKETS];
 static uint32_t offsets[MAX_ENTRIES];
 static _Atomic(struct janus_region *) home;
+static atomic_bool home_is_ours; /* and not a parent's */
 static uint32_t entries, used_bytes;
 
 static uint64_t hash(uint32_t type, const unsigned char *bytes, size_t length) {
@@ -56,12 +58,24 @@ static uint32_t append(uint32_t type, const void *bytes, size_t length) {
     return entries;
 }
 
-/* 0 if there is no run, or no room. */
+/* Outside a run, entries wait in private memory for one to begin. */
+static bool make_home(void) {
+    pthread_mutex_lock(&core_lock);
+    if (!atomic_load(&home_is_ours)) {
+        void *region = mmap(NULL, sizeof(struct janus_region), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (region != MAP_FAILED)
+            move_entries(region);
+    }
+    pthread_mutex_unlock(&core_lock);
+    return atomic_load(&home_is_ours);
+}
+
+/* 0 if there is no room. */
 static uint32_t intern(uint32_t type, const void *bytes, size_t length, uint32_t max_entries,
                        uint32_t max_bytes) {
-    struct run *run = current_run();
     uint32_t id;
-    if (!run)
+    if (!current_run() && !atomic_load(&home_is_ours) && !make_home())
         return 0;
     find(type, bytes, length, &id);
     if (id)
@@ -72,7 +86,7 @@ static uint32_t intern(uint32_t type, const void *bytes, size_t length, uint32_t
         atomic_store_explicit(bucket, id = append(type, bytes, length), RELEASE);
     pthread_mutex_unlock(&core_lock);
     if (!id)
-        atomic_fetch_add_explicit(&run->region->overflowed, 1, RELAXED);
+        atomic_fetch_add_explicit(&atomic_load(&home)->overflowed, 1, RELAXED);
     return id;
 }
 
@@ -81,13 +95,13 @@ static uint32_t intern_text(uint32_t type, const char *text) {
         return 0;
     size_t length = strnlen(text, JANUS_TEXT_MAX);
     uint32_t id = intern(type, text, length, MAX_ENTRIES, JANUS_ENTRY_BYTES);
-    return id || !current_run() ? id : JANUS_OVERFLOW;
+    return id ? id : JANUS_OVERFLOW;
 }
 
 uint32_t janus_label(const char *text, size_t length) {
     length = length < JANUS_TEXT_MAX ? length : JANUS_TEXT_MAX;
     uint32_t id = intern(JANUS_TEXT, text, length, LABEL_ENTRIES, LABEL_BYTES);
-    return id || !current_run() ? id : JANUS_OVERFLOW;
+    return id ? id : JANUS_OVERFLOW;
 }
 
 uint32_t janus_name(const char *text) { return intern_text(JANUS_TEXT, text); }
@@ -116,8 +130,11 @@ void move_entries(struct janus_region *region) {
         memcpy(region->entries, old->entries, used_bytes);
     atomic_store(&region->entry_bytes, used_bytes);
     atomic_store(&home, region);
+    atomic_store(&home_is_ours, true);
     if (!old) {
         static const char overflow[] = "(too many distinct names)";
         append(JANUS_TEXT, overflow, sizeof overflow - 1);
     }
 }
+
+void disown_entries(void) { atomic_store(&home_is_ours, false); }

@@ -54,6 +54,9 @@ JANUS_EXPORT uint32_t janus_thread_lane(void);
 /* Commit an event to the calling thread's ring. A full ring drops it and counts it. */
 JANUS_EXPORT void janus_emit(const struct janus_event *event);
 
+/* How many more events the calling thread's ring can take now; SIZE_MAX if there is no run. */
+JANUS_EXPORT size_t janus_room(void);
+
 /* Commit events, with their lanes set, to the large ring that any thread may use under a lock.
  * For a driver's own threads. */
 JANUS_EXPORT void janus_emit_shared(const struct janus_event *events, size_t count);

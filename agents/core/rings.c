@@ -103,12 +103,24 @@ void janus_lose(enum janus_loss reason, uint64_t count, int64_t from_ns, int64_t
         count_loss(&run->region->lost[reason], count, from_ns, to_ns);
 }
 
+static uint64_t capacity_of(uint32_t ring) {
+    return ring < JANUS_LARGE_RINGS ? JANUS_LARGE_RING_EVENTS : JANUS_SMALL_RING_EVENTS;
+}
+
+size_t janus_room(void) {
+    struct thread *thread = current_thread();
+    if (!thread)
+        return SIZE_MAX;
+    struct janus_ring *ring = &thread->run->region->rings[thread->ring];
+    uint64_t used = atomic_load(&ring->head) - atomic_load(&ring->tail);
+    return used < capacity_of(thread->ring) ? capacity_of(thread->ring) - used : 0;
+}
+
 static void commit(struct janus_region *region, uint32_t number, uint64_t *tail,
                    const struct janus_event *event, uint32_t lane) {
     struct janus_ring *ring = &region->rings[number];
     uint32_t large = number < JANUS_LARGE_RINGS ? number : JANUS_LARGE_RINGS;
-    uint64_t capacity =
-        number < JANUS_LARGE_RINGS ? JANUS_LARGE_RING_EVENTS : JANUS_SMALL_RING_EVENTS;
+    uint64_t capacity = capacity_of(number);
     uint64_t head = atomic_load_explicit(&ring->head, RELAXED);
     if (head - *tail >= capacity &&
         head - (*tail = atomic_load_explicit(&ring->tail, ACQUIRE)) >= capacity) {

@@ -160,6 +160,7 @@ static void after_fork_in_parent(void) { pthread_mutex_unlock(&core_lock); }
 static void after_fork_in_child(void) {
     atomic_store(&joined, NULL);
     atomic_store(&decided, false);
+    disown_entries();
     pthread_mutex_unlock(&core_lock);
 }
 

@@ -1,14 +1,15 @@
 """Small integer ids for names, attributes, sources, devices and lanes."""
 
-from collections.abc import Hashable
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from janusmon.model.entities import Attributes, Device, Lane, Source
 from janusmon.model.errors import JanusError
-from janusmon.model.events import Ints, Mask
+from janusmon.model.events import Ids, Ints, Mask
 from janusmon.model.facts import Facts
 from janusmon.model.names import is_collective
 
@@ -16,6 +17,8 @@ MAX_IDS = 1 << 23
 """Entries in each table. Totals pack a lane and a name into one integer."""
 
 _Entity = TypeVar("_Entity", Source, Device, Lane)
+_Value = TypeVar("_Value")
+_UNDEFINED = np.iinfo(np.uint32).max
 
 
 class Catalog:
@@ -106,6 +109,37 @@ class Catalog:
         elif (filled := _fill_in(table[found], entity)) != table[found]:
             table[found] = changes[found] = filled
         return found
+
+
+class IdMap:
+    """Somebody else's ids to a catalog's. `resolve` is asked once about each undefined one."""
+
+    def __init__(self, resolve: Callable[[int], int]) -> None:
+        self._resolve = resolve
+        self._ids: Ids = np.full(1, _UNDEFINED, dtype=np.uint32)
+
+    def define(self, values: Mapping[int, _Value], intern: Callable[[_Value], int]) -> None:
+        for local, value in values.items():
+            if 0 <= local < MAX_IDS:
+                self._make_room(local)
+                self._ids[local] = intern(value)
+
+    def one(self, local: int) -> int:
+        return int(self.many(np.array([min(max(local, 0), MAX_IDS - 1)]))[0])
+
+    def many(self, local: NDArray[np.integer[Any]]) -> Ids:
+        self._make_room(min(int(local.max(initial=0)), MAX_IDS - 1))
+        found = self._ids.take(local, mode="clip")
+        if found.max(initial=0) == _UNDEFINED:
+            for missing in np.unique(local[found == _UNDEFINED].clip(0, MAX_IDS - 1)).tolist():
+                self._ids[missing] = self._resolve(missing)
+            found = self._ids.take(local, mode="clip")
+        return found
+
+    def _make_room(self, local: int) -> None:
+        if local >= len(self._ids):
+            extra = min(2 * local, MAX_IDS) - len(self._ids)
+            self._ids = np.pad(self._ids, (0, extra), constant_values=_UNDEFINED)
 
 
 def _next_id(used: int, what: str) -> int:

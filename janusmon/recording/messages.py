@@ -47,7 +47,7 @@ class Status(Struct, frozen=True):
     age_ns: int = 0  # since the collector last looked at the program
     path: bytes | None = None
     recorded_bytes: int | None = None  # None when nothing is being recorded
-    log_bytes: int | None = None  # None when the program keeps its own output
+    has_log: bool = False  # false when the program keeps its own output
     pid: int | None = None  # of the program, if the collector can stop it
     finished: bool = False
 

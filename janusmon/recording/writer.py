@@ -112,9 +112,11 @@ class Writer:
         self._write_facts()
         self._write_checkpoint()
 
-    def continue_in(self, output: Output) -> None:
-        """Finish the current output, and go on in one that can be read without it."""
+    def continue_in(self, output: Output, end: End | None = None) -> None:
+        """Finish the current output, with `end` if given, and go on in one that stands alone."""
         self.flush()
+        self._unwritten.end = end
+        self._write_facts()
         self._write_checkpoint()
         self._state.losses.clear()
         self._loss_ids.clear()

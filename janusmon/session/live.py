@@ -13,6 +13,7 @@ from janusmon.recording import messages, payloads
 from janusmon.recording.files import FileMedium, segment_path
 from janusmon.recording.frames import DamagedFrame
 from janusmon.recording.messages import Poll, Read, ReadLog, Request, Status, Stop
+from janusmon.session.ranks import note_early_end
 from janusmon.session.session import Session
 from janusmon.store.part import Part
 from janusmon.store.store import Store
@@ -74,6 +75,7 @@ class LiveSession(Session):
         self._status = Status()
         self._fresh_ns = time.monotonic_ns()
         self._polling = threading.Lock()
+        self.stopping = False  # this viewer has asked for the program to be ended
         self.poll()
         if not self._segments:
             raise JanusError(f"cannot attach to {address}: no janus run answers there")
@@ -104,6 +106,8 @@ class LiveSession(Session):
             payloads.unpack_events(status.events) if status.events else None,
         )
         self.store.live = not status.finished
+        if status.finished:
+            note_early_end(self.store)
 
     def _lose_collector(self) -> None:
         self.store.live = False
@@ -138,10 +142,11 @@ class LiveSession(Session):
         return self.store.live and self._status.pid is not None
 
     def stop_program(self) -> None:
+        self.stopping = True
         self._connection.ask(Stop(), type(None))
 
     def output(self, length: int) -> bytes | None:
-        if self._status.log_bytes is None:
+        if not self._status.has_log:
             return None
         found = self._connection.ask(ReadLog(length), bytes)
         return super().output(length) if found is None else found

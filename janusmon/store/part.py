@@ -124,6 +124,11 @@ class Part:
             self._totals = [Totals.sum(self._totals)]
         return self.renumbering.totals(self._totals[0])
 
+    def totals(self) -> Totals:
+        """The totals of all that this recording holds."""
+        loose = map(self.block_totals, self.index[self.index["group"] == LOOSE])
+        return Totals.sum([self.group_totals(), *loose])
+
     def block_totals(self, row: np.void) -> Totals:
         def load() -> tuple[Totals, int]:
             totals = Totals.of(self.events(row))

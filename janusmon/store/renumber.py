@@ -1,63 +1,27 @@
 """Translates one recording's ids and clock into those of the store."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
-
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from janusmon.model.catalog import MAX_IDS, Catalog
+from janusmon.model.catalog import Catalog, IdMap
 from janusmon.model.entities import Device, Lane, LaneKind, Source
-from janusmon.model.events import Events, Ids
+from janusmon.model.events import Events
 from janusmon.model.facts import Facts
 from janusmon.model.totals import Table, Totals, pack_key, unpack_key
 from janusmon.model.tracks import LAYER_BITS, Layer
 
-_Value = TypeVar("_Value")
-_UNDEFINED = np.iinfo(np.uint32).max
-
-
-class _IdMap:
-    """Ids in the file to ids in the store. One whose definition was damaged gets a stand-in."""
-
-    def __init__(self, stand_in: Callable[[int], int]) -> None:
-        self._stand_in = stand_in
-        self._ids: Ids = np.full(1, _UNDEFINED, dtype=np.uint32)
-
-    def define(self, values: Mapping[int, _Value], intern: Callable[[_Value], int]) -> None:
-        for local, value in values.items():
-            if 0 <= local < MAX_IDS:
-                self._make_room(local)
-                self._ids[local] = intern(value)
-
-    def one(self, local: int) -> int:
-        return int(self.many(np.array([min(max(local, 0), MAX_IDS - 1)]))[0])
-
-    def many(self, local: NDArray[np.integer[Any]]) -> Ids:
-        self._make_room(min(int(local.max(initial=0)), MAX_IDS - 1))
-        found = self._ids.take(local, mode="clip")
-        if found.max(initial=0) == _UNDEFINED:
-            for missing in np.unique(local[found == _UNDEFINED].clip(0, MAX_IDS - 1)).tolist():
-                self._ids[missing] = self._stand_in(missing)
-            found = self._ids.take(local, mode="clip")
-        return found
-
-    def _make_room(self, local: int) -> None:
-        if local >= len(self._ids):
-            extra = min(2 * local, MAX_IDS) - len(self._ids)
-            self._ids = np.pad(self._ids, (0, extra), constant_values=_UNDEFINED)
-
 
 class Renumbering:
+    """An id whose definition was damaged gets a stand-in."""
+
     def __init__(self, catalog: Catalog) -> None:
         self.shift_ns = 0
         self._catalog = catalog
-        self._names = _IdMap(lambda local: catalog.name(f"(lost name {local})") if local else 0)
-        self._attrs = _IdMap(lambda _: 0)
-        self.sources = _IdMap(lambda local: catalog.source(Source(f"lost {local}")))
-        self._devices = _IdMap(lambda local: catalog.device(Device(f"lost {local}")))
-        self._lanes = _IdMap(
+        self._names = IdMap(lambda local: catalog.name(f"(lost name {local})") if local else 0)
+        self._attrs = IdMap(lambda _: 0)
+        self.sources = IdMap(lambda local: catalog.source(Source(f"lost {local}")))
+        self._devices = IdMap(lambda local: catalog.device(Device(f"lost {local}")))
+        self._lanes = IdMap(
             lambda local: catalog.lane(Lane(self.sources.one(0), LaneKind.THREAD, f"lost {local}"))
         )
 

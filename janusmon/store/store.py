@@ -164,10 +164,7 @@ class Store:
             if window is not None:
                 return Totals.sum(self._window_totals(window))
             if self._whole is None or self._whole[0] != self.version:
-                found = [Totals.of(self._tail)]
-                for part in self.parts:
-                    found.append(part.group_totals())
-                    found += map(part.block_totals, part.index[part.index["group"] == LOOSE])
+                found = [Totals.of(self._tail), *(part.totals() for part in self.parts)]
                 self._whole = self.version, Totals.sum(found)
             return self._whole[1]
 
@@ -226,7 +223,7 @@ class Store:
         """The worst way that a recording ended; None while live, or if one was cut short."""
         ends = self._ends()
         known = [end for end in ends if end is not None]
-        if not known or len(known) < len(ends):
+        if self.live or not known or len(known) < len(ends):
             return None
         return max(known, key=lambda end: (bool(end.signal), end.cut, bool(end.exit_code)))
 

@@ -1,0 +1,1 @@
+janus_adapter(nvtx nvtx.c messages.c)

@@ -1,0 +1,14 @@
+/* The names of NVTX events, as label ids. A message that is missing has the name 0. */
+#ifndef JANUS_NVTX_MESSAGES_H
+#define JANUS_NVTX_MESSAGES_H
+
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+
+#include "janus.h"
+
+uint32_t narrow_message(const char *text);
+uint32_t wide_message(const wchar_t *text);
+uint32_t message_of(const nvtxEventAttributes_t *attributes);
+
+#endif

@@ -1,0 +1,1 @@
+janus_adapter(opencl layer.c queues.c commands.c enqueues.c calls.c)

@@ -1,0 +1,127 @@
+/* The little of OpenCL's ABI that the layer needs. No one package has headers with all of it.
+ * A test checks every number and signature here against Khronos's headers. */
+#ifndef JANUS_OPENCL_API_H
+#define JANUS_OPENCL_API_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef int32_t cl_int;
+typedef uint32_t cl_uint;
+typedef uint64_t cl_ulong;
+typedef struct _cl_platform_id *cl_platform_id;
+typedef struct _cl_device_id *cl_device_id;
+typedef struct _cl_context *cl_context;
+typedef struct _cl_command_queue *cl_command_queue;
+typedef struct _cl_mem *cl_mem;
+typedef struct _cl_program *cl_program;
+typedef struct _cl_kernel *cl_kernel;
+typedef struct _cl_event *cl_event;
+
+#define CONSTANTS(X)                                                                               \
+    X(SUCCESS, 0)                                                                                  \
+    X(COMPLETE, 0)                                                                                 \
+    X(INVALID_VALUE, -30)                                                                          \
+    X(QUEUE_PROFILING_ENABLE, 1 << 1)                                                              \
+    X(QUEUE_ON_DEVICE, 1 << 2)                                                                     \
+    X(MEM_USE_HOST_PTR, 1 << 3)                                                                    \
+    X(MEM_ALLOC_HOST_PTR, 1 << 4)                                                                  \
+    X(DEVICE_VENDOR_ID, 0x1001)                                                                    \
+    X(DEVICE_MAX_COMPUTE_UNITS, 0x1002)                                                            \
+    X(DEVICE_GLOBAL_MEM_SIZE, 0x101F)                                                              \
+    X(DEVICE_NAME, 0x102B)                                                                         \
+    X(DEVICE_PLATFORM, 0x1031)                                                                     \
+    X(DEVICE_HOST_UNIFIED_MEMORY, 0x1035)                                                          \
+    X(DEVICE_UUID_KHR, 0x106A)                                                                     \
+    X(QUEUE_DEVICE, 0x1091)                                                                        \
+    X(QUEUE_PROPERTIES, 0x1093)                                                                    \
+    X(QUEUE_PROPERTIES_ARRAY, 0x1098)                                                              \
+    X(CONTEXT_DEVICES, 0x1081)                                                                     \
+    X(IMAGE_ELEMENT_SIZE, 0x1111)                                                                  \
+    X(KERNEL_FUNCTION_NAME, 0x1190)                                                                \
+    X(PROFILING_COMMAND_QUEUED, 0x1280)                                                            \
+    X(PROFILING_COMMAND_START, 0x1282)                                                             \
+    X(PROFILING_COMMAND_END, 0x1283)                                                               \
+    X(LAYER_API_VERSION, 0x4240)                                                                   \
+    X(LAYER_NAME, 0x4241)                                                                          \
+    X(LAYER_API_VERSION_100, 100)
+
+#define INFO cl_uint, size_t, void *, size_t *
+#define WAITS cl_uint, const cl_event *, cl_event *
+#define SIZES const size_t *
+
+/* Each function's slot in the dispatch table, result, name and parameters. */
+#define FUNCTIONS(X)                                                                               \
+    X(2, cl_int, GetDeviceIDs, cl_platform_id, cl_ulong, cl_uint, cl_device_id *, cl_uint *)       \
+    X(3, cl_int, GetDeviceInfo, cl_device_id, INFO)                                                \
+    X(8, cl_int, GetContextInfo, cl_context, INFO)                                                 \
+    X(9, cl_command_queue, CreateCommandQueue, cl_context, cl_device_id, cl_ulong, cl_int *)       \
+    X(12, cl_int, GetCommandQueueInfo, cl_command_queue, INFO)                                     \
+    X(14, cl_mem, CreateBuffer, cl_context, cl_ulong, size_t, void *, cl_int *)                    \
+    X(21, cl_int, GetImageInfo, cl_mem, INFO)                                                      \
+    X(30, cl_int, BuildProgram, cl_program, cl_uint, const cl_device_id *, const char *,           \
+      void (*)(cl_program, void *), void *)                                                        \
+    X(39, cl_int, GetKernelInfo, cl_kernel, INFO)                                                  \
+    X(41, cl_int, WaitForEvents, cl_uint, const cl_event *)                                        \
+    X(43, cl_int, RetainEvent, cl_event)                                                           \
+    X(44, cl_int, ReleaseEvent, cl_event)                                                          \
+    X(45, cl_int, GetEventProfilingInfo, cl_event, INFO)                                           \
+    X(47, cl_int, Finish, cl_command_queue)                                                        \
+    X(48, cl_int, EnqueueReadBuffer, cl_command_queue, cl_mem, cl_uint, size_t, size_t, void *,    \
+      WAITS)                                                                                       \
+    X(49, cl_int, EnqueueWriteBuffer, cl_command_queue, cl_mem, cl_uint, size_t, size_t,           \
+      const void *, WAITS)                                                                         \
+    X(50, cl_int, EnqueueCopyBuffer, cl_command_queue, cl_mem, cl_mem, size_t, size_t, size_t,     \
+      WAITS)                                                                                       \
+    X(51, cl_int, EnqueueReadImage, cl_command_queue, cl_mem, cl_uint, SIZES, SIZES, size_t,       \
+      size_t, void *, WAITS)                                                                       \
+    X(52, cl_int, EnqueueWriteImage, cl_command_queue, cl_mem, cl_uint, SIZES, SIZES, size_t,      \
+      size_t, const void *, WAITS)                                                                 \
+    X(53, cl_int, EnqueueCopyImage, cl_command_queue, cl_mem, cl_mem, SIZES, SIZES, SIZES, WAITS)  \
+    X(54, cl_int, EnqueueCopyImageToBuffer, cl_command_queue, cl_mem, cl_mem, SIZES, SIZES,        \
+      size_t, WAITS)                                                                               \
+    X(55, cl_int, EnqueueCopyBufferToImage, cl_command_queue, cl_mem, cl_mem, size_t, SIZES,       \
+      SIZES, WAITS)                                                                                \
+    X(56, void *, EnqueueMapBuffer, cl_command_queue, cl_mem, cl_uint, cl_ulong, size_t, size_t,   \
+      WAITS, cl_int *)                                                                             \
+    X(57, void *, EnqueueMapImage, cl_command_queue, cl_mem, cl_uint, cl_ulong, SIZES, SIZES,      \
+      size_t *, size_t *, WAITS, cl_int *)                                                         \
+    X(58, cl_int, EnqueueUnmapMemObject, cl_command_queue, cl_mem, void *, WAITS)                  \
+    X(59, cl_int, EnqueueNDRangeKernel, cl_command_queue, cl_kernel, cl_uint, SIZES, SIZES, SIZES, \
+      WAITS)                                                                                       \
+    X(60, cl_int, EnqueueTask, cl_command_queue, cl_kernel, WAITS)                                 \
+    X(81, cl_int, SetEventCallback, cl_event, cl_int, void (*)(cl_event, cl_int, void *), void *)  \
+    X(83, cl_int, SetMemObjectDestructorCallback, cl_mem, void (*)(cl_mem, void *), void *)        \
+    X(86, cl_int, EnqueueReadBufferRect, cl_command_queue, cl_mem, cl_uint, SIZES, SIZES, SIZES,   \
+      size_t, size_t, size_t, size_t, void *, WAITS)                                               \
+    X(87, cl_int, EnqueueWriteBufferRect, cl_command_queue, cl_mem, cl_uint, SIZES, SIZES, SIZES,  \
+      size_t, size_t, size_t, size_t, const void *, WAITS)                                         \
+    X(88, cl_int, EnqueueCopyBufferRect, cl_command_queue, cl_mem, cl_mem, SIZES, SIZES, SIZES,    \
+      size_t, size_t, size_t, size_t, WAITS)                                                       \
+    X(102, cl_int, EnqueueFillBuffer, cl_command_queue, cl_mem, const void *, size_t, size_t,      \
+      size_t, WAITS)                                                                               \
+    X(103, cl_int, EnqueueFillImage, cl_command_queue, cl_mem, const void *, SIZES, SIZES, WAITS)  \
+    X(104, cl_int, EnqueueMigrateMemObjects, cl_command_queue, cl_uint, const cl_mem *, cl_ulong,  \
+      WAITS)                                                                                       \
+    X(123, cl_command_queue, CreateCommandQueueWithProperties, cl_context, cl_device_id,           \
+      const cl_ulong *, cl_int *)                                                                  \
+    X(129, cl_int, EnqueueSVMMemcpy, cl_command_queue, cl_uint, void *, const void *, size_t,      \
+      WAITS)                                                                                       \
+    X(130, cl_int, EnqueueSVMMemFill, cl_command_queue, void *, const void *, size_t, size_t,      \
+      WAITS)                                                                                       \
+    X(131, cl_int, EnqueueSVMMap, cl_command_queue, cl_uint, cl_ulong, void *, size_t, WAITS)      \
+    X(132, cl_int, EnqueueSVMUnmap, cl_command_queue, void *, WAITS)                               \
+    X(146, cl_mem, CreateBufferWithProperties, cl_context, const cl_ulong *, cl_ulong, size_t,     \
+      void *, cl_int *)
+
+#define DISPATCH_SLOTS 149
+
+#define DECLARE_CONSTANT(name, value) OCL_##name = value,
+enum { CONSTANTS(DECLARE_CONSTANT) };
+
+#define DECLARE_FUNCTION(slot, result, name, ...)                                                  \
+    enum { SLOT_##name = slot };                                                                   \
+    typedef result (*name##_fn)(__VA_ARGS__);
+FUNCTIONS(DECLARE_FUNCTION)
+
+#endif

@@ -1,0 +1,105 @@
+/* Calls that enqueue nothing: waiting, building, and allocating buffers. */
+#include <stdlib.h>
+
+#include "layer.h"
+
+#define MAX_CONTEXT_DEVICES 64
+#define WORK_METRICS (JANUS_METRIC_KERNELS | JANUS_METRIC_TRANSFERS)
+
+static const char calls; /* its address names the stack */
+
+static void enter(uint8_t kind, const char *name, uint32_t attrs) {
+    janus_push(&calls, &(struct janus_event){.kind = janus_metrics() & WORK_METRICS ? kind : 0,
+                                             .name = janus_name(name),
+                                             .attrs = attrs,
+                                             .corr = janus_correlation(),
+                                             .start_ns = janus_now()});
+}
+
+static cl_int leave(cl_int status) {
+    janus_pop(&calls);
+    return status;
+}
+
+static cl_int finish(cl_command_queue id) {
+    struct queue queue;
+    int64_t stream = find_queue(id, &queue) ? (int64_t)queue.number : JANUS_ABSENT;
+    enter(JANUS_SYNC, "clFinish", janus_fields(JANUS_ATTRS, janus_name("stream"), &stream, 1));
+    return leave(NEXT(Finish)(id));
+}
+
+static cl_int wait_for_events(cl_uint count, const cl_event *events) {
+    enter(JANUS_SYNC, "clWaitForEvents", 0);
+    return leave(NEXT(WaitForEvents)(count, events));
+}
+
+static cl_int build(cl_program program, cl_uint count, const cl_device_id *devices,
+                    const char *options, void (*notify)(cl_program, void *), void *data) {
+    enter(JANUS_CALL, "clBuildProgram", 0);
+    return leave(NEXT(BuildProgram)(program, count, devices, options, notify, data));
+}
+
+static void on_free(cl_mem buffer, void *data) {
+    (void)buffer;
+    struct janus_event *event = data;
+    event->start_ns = event->end_ns = janus_now();
+    event->value = -event->value;
+    janus_emit_shared(event, 1);
+    free(event);
+}
+
+/* A buffer belongs to a context, not a device. It is counted on the context's first. */
+static uint32_t memory_lane(cl_context context) {
+    cl_device_id ids[MAX_CONTEXT_DEVICES];
+    struct device *device = NULL;
+    if (!NEXT(GetContextInfo)(context, OCL_CONTEXT_DEVICES, sizeof ids, ids, NULL))
+        device = find_device(ids[0]);
+    int64_t values[] = {JANUS_LANE_SAMPLES, device ? (int64_t)device->entry : JANUS_ABSENT};
+    return janus_fields(JANUS_LANE, janus_name("kind device"), values, 2);
+}
+
+static cl_mem allocated(cl_mem buffer, cl_context context, cl_ulong flags, size_t size) {
+    janus_pop(&calls);
+    struct janus_event *event;
+    if (!buffer || !(janus_metrics() & JANUS_METRIC_MEMORY) || !(event = malloc(sizeof *event)))
+        return buffer;
+    int64_t now_ns = janus_now();
+    int64_t space = janus_name(flags & OCL_MEM_USE_HOST_PTR     ? "host"
+                               : flags & OCL_MEM_ALLOC_HOST_PTR ? "pinned"
+                                                                : "device");
+    *event =
+        (struct janus_event){.kind = JANUS_MEMORY,
+                             .start_ns = now_ns,
+                             .end_ns = now_ns,
+                             .lane = memory_lane(context),
+                             .name = janus_name("Buffer"),
+                             .attrs = janus_fields(JANUS_ATTRS, janus_name("$space"), &space, 1),
+                             .value = (int64_t)size,
+                             .aux = (intptr_t)buffer};
+    janus_emit(event);
+    if (NEXT(SetMemObjectDestructorCallback)(buffer, on_free, event))
+        free(event);
+    return buffer;
+}
+
+static cl_mem create_buffer(cl_context context, cl_ulong flags, size_t size, void *host,
+                            cl_int *status) {
+    enter(JANUS_CALL, "clCreateBuffer", 0);
+    return allocated(NEXT(CreateBuffer)(context, flags, size, host, status), context, flags, size);
+}
+
+static cl_mem create_buffer_with(cl_context context, const cl_ulong *properties, cl_ulong flags,
+                                 size_t size, void *host, cl_int *status) {
+    enter(JANUS_CALL, "clCreateBufferWithProperties", 0);
+    cl_mem buffer =
+        NEXT(CreateBufferWithProperties)(context, properties, flags, size, host, status);
+    return allocated(buffer, context, flags, size);
+}
+
+void hook_calls(void) {
+    HOOK(Finish, finish);
+    HOOK(WaitForEvents, wait_for_events);
+    HOOK(BuildProgram, build);
+    HOOK(CreateBuffer, create_buffer);
+    HOOK(CreateBufferWithProperties, create_buffer_with);
+}

@@ -1,0 +1,52 @@
+/* What the files of the OpenCL layer share. */
+#ifndef JANUS_OPENCL_LAYER_H
+#define JANUS_OPENCL_LAYER_H
+
+#include "api.h"
+#include "janus.h"
+
+typedef void (*any_fn)(void);
+extern any_fn next_layer[DISPATCH_SLOTS], our_layer[DISPATCH_SLOTS];
+
+#define NEXT(name) ((name##_fn)next_layer[SLOT_##name])
+
+/* The loader passes a null slot through, so only what the next layer has is hooked. */
+#define HOOK(name, hook)                                                                           \
+    (our_layer[SLOT_##name] = next_layer[SLOT_##name] ? (any_fn)(name##_fn){hook} : NULL)
+
+void hook_queues(void);
+void hook_enqueues(void);
+void hook_calls(void);
+
+struct device {
+    struct device *next;
+    cl_device_id id;
+    uint32_t entry;
+    _Atomic int64_t clock_offset_ns; /* added to the device's times */
+};
+
+struct queue {
+    struct device *device;
+    uint32_t lane, number;
+};
+
+/* NULL, and false, if there is no memory or the handle is not valid. */
+struct device *find_device(cl_device_id id);
+bool find_queue(cl_command_queue id, struct queue *found);
+
+/* One enqueue call. Fill in `work` but for its times, call `submit`, make the call with `event`,
+ * then call `submitted`. */
+struct submission {
+    struct janus_event work;
+    const char *call;
+    bool blocking;
+    cl_event *event, own_event;
+    struct command *command; /* NULL if the call is not being recorded */
+    struct janus_event launch;
+    uint64_t launch_token;
+};
+
+void submit(struct submission *submission, cl_command_queue queue);
+cl_int submitted(struct submission *submission, cl_int status);
+
+#endif

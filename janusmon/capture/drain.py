@@ -1,0 +1,176 @@
+"""The thread that lets processes join and empties their rings. It only copies, so it keeps up."""
+
+import os
+import queue
+import select
+import socket
+import threading
+import time
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from janusmon.capture import layout
+from janusmon.capture.processes import is_running
+from janusmon.capture.region import Records, Region, State
+from janusmon.model.facts import Loss, Notice
+from janusmon.recording.messages import peer_pid
+
+_POLL_S = 0.005  # a large ring holds 26 ms at five million events a second
+_BACKLOG_EVENTS = 1 << 21  # past this the rings are left to fill, and the agent counts its drops
+_ZOMBIE_CHECK_TICKS = 10
+_MAX_GREETINGS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A process that has joined."""
+
+    region: Region
+    peer_pid: int  # as the collector sees it
+    pid: int  # as it sees itself
+    rank: int | None
+    name: str
+
+
+class Batch(NamedTuple):
+    member: Member
+    records: Records
+
+
+class Report(NamedTuple):
+    member: Member
+    state: State
+    losses: list[Loss]
+    ended_ns: int | None
+
+
+class Tick(NamedTuple):
+    """All that was committed before `now_ns` has been passed on."""
+
+    now_ns: int
+    running: list[int]  # the pids of the members that have not begun to exit
+    last: bool
+
+
+Item: TypeAlias = Batch | Report | Tick | Notice
+
+
+class Drain(threading.Thread):
+    def __init__(self, listener: socket.socket, tick_ns: int) -> None:
+        super().__init__(name="drain", daemon=True)
+        self._listener = listener
+        self._tick_ns = tick_ns
+        self._items: queue.SimpleQueue[Item | BaseException] = queue.SimpleQueue()
+        self._events_put = self._events_taken = 0
+        self._members: dict[int, Member] = {}
+        self._greetings: dict[int, socket.socket] = {}
+        self._poller = select.poll()
+        self._ticks = 0
+        self._ticked_ns = time.monotonic_ns()
+        self._hurried = self._stopping = False
+        listener.setblocking(False)
+        self._poller.register(listener, select.POLLIN)
+
+    def take(self) -> Item:
+        item = self._items.get()
+        if isinstance(item, BaseException):
+            raise item
+        if isinstance(item, Batch):
+            self._events_taken += len(item.records)
+        return item
+
+    def hurry(self) -> None:
+        """Have the next Tick come now."""
+        self._hurried = True
+
+    def stop(self) -> None:
+        """Have the next Tick come now, and be the last."""
+        self._stopping = True
+
+    def run(self) -> None:
+        try:
+            while not self._stopping:
+                self._admit(_POLL_S)
+                if self._events_put - self._events_taken > _BACKLOG_EVENTS:
+                    continue
+                if self._hurried or time.monotonic_ns() - self._ticked_ns >= self._tick_ns:
+                    self._tick(last=False)
+                for member in self._members.values():
+                    self._empty(member, everything=False)
+            while self._admit(0):
+                pass
+            self._tick(last=True)
+        except BaseException as error:
+            self._items.put(error)
+
+    def _admit(self, wait_s: float) -> bool:
+        """Take a step with whoever is joining. Returns whether anyone was."""
+        ready = self._poller.poll(wait_s * 1000)
+        for descriptor, _ in ready:
+            try:
+                if descriptor in self._greetings:
+                    with self._forget(descriptor) as connection:
+                        self._greet(connection)
+                elif descriptor == self._listener.fileno():
+                    self._accept()
+            except (OSError, ValueError) as error:
+                self._items.put(Notice(f"A process could not join the run: {error}", warning=True))
+        return bool(ready) and not (self._stopping and self._overdue())
+
+    def _overdue(self) -> bool:
+        return time.monotonic_ns() - self._ticked_ns > 2_000_000_000
+
+    def _accept(self) -> None:
+        connection, _ = self._listener.accept()
+        if len(self._greetings) >= _MAX_GREETINGS:
+            self._forget(next(iter(self._greetings))).close()
+        self._greetings[connection.fileno()] = connection
+        self._poller.register(connection, select.POLLIN)
+
+    def _forget(self, descriptor: int) -> socket.socket:
+        self._poller.unregister(descriptor)
+        return self._greetings.pop(descriptor)
+
+    def _greet(self, connection: socket.socket) -> None:
+        pid = peer_pid(connection)
+        connection.setblocking(False)
+        hello, descriptors, _, _ = socket.recv_fds(connection, layout.HELLO.size + 1, 1)
+        try:
+            if len(hello) != layout.HELLO.size or len(descriptors) != 1:
+                raise ValueError("it sent no shared memory")
+            version, own_pid, rank, name = layout.HELLO.unpack(hello)
+            if version != layout.VERSION:
+                raise ValueError("it uses another version of janusmon")
+            region = Region(descriptors[0])
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+        if pid in self._members:  # it has called exec
+            self._report(self._members.pop(pid), time.monotonic_ns())
+        text = name.partition(b"\0")[0].decode(errors="replace")
+        self._members[pid] = Member(region, pid, own_pid, rank if rank >= 0 else None, text)
+
+    def _empty(self, member: Member, everything: bool) -> None:
+        for records in member.region.drain(everything):
+            self._events_put += len(records)
+            self._items.put(Batch(member, records))
+
+    def _report(self, member: Member, ended_ns: int | None) -> None:
+        state = member.region.state()
+        self._empty(member, everything=True)
+        losses = list(member.region.losses(self._ticked_ns))
+        self._items.put(Report(member, state, losses, ended_ns))
+
+    def _tick(self, last: bool) -> None:
+        now_ns = time.monotonic_ns()
+        self._ticks += 1
+        thorough = last or self._hurried or self._ticks % _ZOMBIE_CHECK_TICKS == 0
+        self._hurried = False
+        for pid, member in list(self._members.items()):
+            ended = not is_running(pid, thorough)
+            self._report(member, now_ns if ended or (last and member.region.exited) else None)
+            if ended:
+                del self._members[pid]
+        self._ticked_ns = now_ns
+        running = [pid for pid, member in self._members.items() if not member.region.exited]
+        self._items.put(Tick(now_ns, running, last))

@@ -1,0 +1,48 @@
+"""The variables that bring the agent into a program. They add to the user's own."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from janusmon.capture.installed import agent_path
+from janusmon.model.facts import METRICS, Notice
+
+# The agent reads the same variables, in the same order.
+_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+_NVTX = "NVTX_INJECTION64_PATH"
+
+
+def launcher_rank(environment: Mapping[str, str]) -> int | None:
+    """The rank that torchrun, mpirun or srun gave this process."""
+    values = (environment.get(name, "") for name in _RANK_VARIABLES)
+    return next((int(value) for value in values if value.isdecimal()), None)
+
+
+def metric_bits(metrics: tuple[str, ...]) -> int:
+    return sum(1 << at for at, metric in enumerate(METRICS) if metric in metrics)
+
+
+def agent_environment(
+    environment: Mapping[str, str], metrics: tuple[str, ...]
+) -> tuple[dict[str, str], list[Notice]]:
+    """What to add to `environment` for the core, OpenCL and NVTX, and what the user should know."""
+    added = {
+        "JANUS_METRICS": str(metric_bits(metrics)),
+        "JANUS_CORE_LIBRARY": str(agent_path("libjanus1.so")),
+    }
+    notices = []
+    if "warps" in metrics:
+        added["JANUS_WARP_LIBRARY"] = str(agent_path("libjanus_warp.so"))
+    if {"kernel_time", "transfer_bw", "memory"} & set(metrics):
+        ours = agent_path("libjanus_opencl.so")
+        layers = environment.get("OPENCL_LAYERS", "").split(os.pathsep)
+        theirs = [layer for layer in layers if layer and Path(layer).name != ours.name]
+        added["OPENCL_LAYERS"] = os.pathsep.join([*theirs, str(ours)])
+    if {"ranges", "ops"} & set(metrics):
+        ours = agent_path("libjanus_nvtx.so")
+        if Path(environment.get(_NVTX) or ours).name == ours.name:
+            added[_NVTX] = str(ours)
+        else:
+            text = f"NVTX ranges go to another tool; unset {_NVTX} to see them here."
+            notices.append(Notice(text, warning=True))
+    return added, notices

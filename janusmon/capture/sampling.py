@@ -1,0 +1,95 @@
+"""Runs the samplers of gauges, each on its own thread, since any of them may block."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from janusmon.model.entities import Device, Lane, LaneKind, Source
+from janusmon.model.events import Events, Kind, sample_bits
+from janusmon.model.facts import Notice
+from janusmon.recording.writer import Writer
+
+_CPU_SHARE = 0.005  # a sampler that would take more of a core than this is called less often
+_MAX_PAUSE_S = 2.0
+
+
+class Reading(NamedTuple):
+    device: Device | None
+    name: str
+    value: float
+
+
+class Sampler(Protocol):
+    notices: list[Notice]
+
+    def sample(self, pids: Sequence[int]) -> list[Reading]:
+        """The gauges now. `pids` are the program's processes."""
+
+
+class Sampling:
+    """Samplers are made on their threads too: starting NVML can take seconds."""
+
+    def __init__(
+        self,
+        makers: Sequence[Callable[[], Sampler]],
+        pids: Callable[[], Sequence[int]],
+        interval_ns: int,
+    ) -> None:
+        self._pids = pids
+        self._interval_s = interval_ns / 1e9
+        self._results: queue.SimpleQueue[tuple[int, list[Reading]] | Notice] = queue.SimpleQueue()
+        self._stopped = threading.Event()
+        for make in makers:
+            threading.Thread(target=self._run, args=[make], name="sampler", daemon=True).start()
+
+    def _run(self, make: Callable[[], Sampler]) -> None:
+        try:
+            sampler, told, pause_s = make(), 0, 0.0
+            while not self._stopped.wait(pause_s):
+                began_s, began_cpu_s = time.monotonic(), time.thread_time()
+                readings = sampler.sample(self._pids())
+                self._results.put((time.monotonic_ns(), readings))
+                for notice in sampler.notices[told:]:
+                    self._results.put(notice)
+                    told += 1
+                thrifty_s = min((time.thread_time() - began_cpu_s) / _CPU_SHARE, _MAX_PAUSE_S)
+                pause_s = max(self._interval_s, thrifty_s) - (time.monotonic() - began_s)
+        except Exception as error:
+            self._results.put(Notice(f"Some gauges have stopped: {error!r}", warning=True))
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def record(self, writer: Writer, source: Source) -> None:
+        """Add what has been sampled since the last call."""
+        catalog = writer.catalog
+        while not self._results.empty():
+            result = self._results.get()
+            if isinstance(result, Notice):
+                writer.notify(result)
+            elif readings := result[1]:
+                owner = catalog.source(source)
+                lanes = [
+                    catalog.lane(Lane(owner, LaneKind.SAMPLES, None, _device(writer, each.device)))
+                    for each in readings
+                ]
+                gauges = Events.of(
+                    [result[0]] * len(readings),
+                    kind=Kind.GAUGE,
+                    lane=lanes,
+                    name=[catalog.name(each.name) for each in readings],
+                    value=sample_bits([each.value for each in readings]),
+                )
+                writer.add(gauges)
+
+
+def _device(writer: Writer, device: Device | None) -> int | None:
+    """A device keeps the index that the program knows it by, which need not be the sampler's."""
+    if device is None:
+        return None
+    known = any(each.key == device.key for each in writer.catalog.devices)
+    return writer.catalog.device(replace(device, index=None) if known else device)

@@ -1,0 +1,30 @@
+"""What the launcher tells the collector. Paths are bytes, since they need not be UTF-8."""
+
+from msgspec import Struct
+
+from janusmon.model.facts import METRICS, Notice
+
+READY = b"ready"
+DONE = b"done"
+MAX_MESSAGE_BYTES = 1 << 17
+
+
+class Settings(Struct, frozen=True):
+    title: str
+    path: bytes | None = None  # an empty file, or folder with `keep_bytes`; None records nothing
+    keep_bytes: int | None = None
+    log: bytes | None = None
+    metrics: tuple[str, ...] = METRICS
+    interval_ns: int = 100_000_000
+    gpm: bool = False
+    rank: int | None = None
+    notices: tuple[Notice, ...] = ()
+    owns_program: bool = True  # it may be stopped, and is recorded even if the launcher goes
+    afterwards: tuple[bytes, ...] = ()  # a command to run once the recording is whole
+
+
+class News(Struct, omit_defaults=True):
+    """From the program's parent, as JSON."""
+
+    pid: int | None = None
+    returncode: int | None = None  # negative for a signal

@@ -1,0 +1,116 @@
+"""Everything between a command line and a running collector."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from janusmon.capture import outputs
+from janusmon.capture.environment import agent_environment, launcher_rank
+from janusmon.capture.launch import CollectorProcess
+from janusmon.capture.outputs import Outputs
+from janusmon.capture.program import resolve
+from janusmon.capture.pytorch import hook_environment
+from janusmon.capture.settings import Settings
+from janusmon.cli.capturing import Capturing
+from janusmon.model.facts import Notice
+from janusmon.model.names import printable
+from janusmon.session import metrics
+
+_MAX_TITLE = 2000
+
+
+@dataclass(frozen=True)
+class Program:
+    """What to run."""
+
+    words: Sequence[str]
+    name: str | None = None  # for the title and the recording, if not the words themselves
+    environment: Mapping[str, str] | None = None
+    notices: Sequence[Notice] = ()
+
+
+@dataclass
+class Launch:
+    """A collector that is ready, and how to start the program so that it joins."""
+
+    command: list[str]
+    environment: dict[str, str]
+    collector: CollectorProcess
+    outputs: Outputs
+    notices: Sequence[Notice]
+    started: bool = False
+
+    def announce(self, pid: int) -> None:
+        self.started = True
+        self.collector.started(pid)
+
+
+@contextmanager
+def prepare(program: Program, capturing: Capturing, with_log: bool) -> Iterator[Launch]:
+    """Refuses what it must before anything starts. Leaves no file unless `started` gets set."""
+    command = resolve(program.words)
+    environment, notices = _environment(command, program, capturing)
+    rank = launcher_rank(os.environ)
+    with ExitStack() as cleanup:
+        scrapes = capturing.prometheus and metrics.listen(capturing.prometheus)
+        files = _prepare_outputs(program, capturing, rank, with_log)
+        launch: Launch | None = None
+        cleanup.callback(lambda: (launch and launch.started) or files.discard())
+        settings = Settings(
+            title=printable(program.name or shlex.join(program.words))[:_MAX_TITLE],
+            path=os.fsencode(files.recording),
+            keep_bytes=capturing.keep_bytes,
+            log=os.fsencode(files.log) if files.log else None,
+            metrics=capturing.metrics,
+            interval_ns=capturing.interval_ns,
+            gpm=capturing.gpm,
+            rank=rank,
+            notices=tuple(notices),
+            afterwards=_export_command(files),
+        )
+        collector = cleanup.enter_context(closing(CollectorProcess(settings)))
+        collector.wait_until_ready()
+        if scrapes:
+            metrics.serve(scrapes, collector.view_socket)
+        environment["JANUS_SOCKET"] = str(collector.agent_socket)
+        yield (launch := Launch(command, environment, collector, files, notices))
+
+
+def _environment(
+    command: list[str], program: Program, capturing: Capturing
+) -> tuple[dict[str, str], list[Notice]]:
+    environment = {**os.environ, **(program.environment or {})}
+    added, notices = agent_environment(environment, capturing.metrics)
+    environment |= added
+    opted_in = capturing.with_stack or capturing.record_shapes or capturing.profile_memory
+    if "ops" in capturing.metrics or opted_in:
+        environment |= hook_environment(
+            environment,
+            with_stack=capturing.with_stack,
+            record_shapes=capturing.record_shapes,
+            profile_memory=capturing.profile_memory,
+        )
+    return environment, [*program.notices, *notices]
+
+
+def _prepare_outputs(
+    program: Program, capturing: Capturing, rank: int | None, with_log: bool
+) -> Outputs:
+    segmented = capturing.keep_bytes is not None
+    if capturing.output is None:
+        return outputs.prepare_default(program.name or program.words[0], segmented, with_log)
+    path = outputs.expand(capturing.output, rank)
+    return outputs.prepare(path, segmented, with_log, capturing.force)
+
+
+def _export_command(files: Outputs) -> tuple[bytes, ...]:
+    """The collector runs this, so the trace is written even if janus has been closed."""
+    if files.trace is None:
+        return ()
+    export = ["profile", "export", "--format=chrome-trace", "--force", f"--output={files.trace}"]
+    return tuple(
+        map(os.fsencode, [sys.executable, "-P", "-m", "janusmon", *export, files.recording])
+    )

@@ -1,0 +1,66 @@
+"""The lines that a headless run prints as it goes."""
+
+import numpy as np
+
+from janusmon.model import units
+from janusmon.model.events import RANGES, WORK, Kind
+from janusmon.model.facts import Notice
+from janusmon.model.names import printable
+from janusmon.model.totals import Totals
+from janusmon.model.tracks import Layer, Track
+from janusmon.session.session import Session
+from janusmon.session.watch import Watch
+from janusmon.store.busy import Grid
+
+_SECOND_NS = 1_000_000_000
+_CELL_NS = _SECOND_NS // 10
+
+
+class StatusLines:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._store = session.store
+        self._watch = Watch(session.store)
+        self._told: set[Notice] = set()
+
+    def next(self) -> list[str]:
+        """New notices, a new hang or regression, and then the status."""
+        self._session.poll()
+        notices = [notice for notice in self._store.notices if notice not in self._told]
+        self._told.update(notices)
+        news = [f"{each.rule}: {printable(each.summary)}" for each in self._watch.news()]
+        return [*(notice.text for notice in notices), *news, self._status()]
+
+    def _status(self) -> str:
+        store, totals = self._store, self._store.totals()
+        elapsed_s = max((store.now_ns or 0) - (store.info.start_ns or 0), 0) / 1e9
+        parts = [f"{elapsed_s:.1f} s"]
+        if "kernel_time" in store.info.metrics:
+            kernel_ns = _sum(totals, "total_ns", Kind.KERNEL)
+            parts.append(
+                f"{_sum(totals, 'count', Kind.KERNEL):,} kernels ({units.duration(kernel_ns)})"
+            )
+        if "transfer_bw" in store.info.metrics:
+            size_bytes = _sum(totals, "size_bytes", Kind.COPY)
+            rate = units.bandwidth(size_bytes, _sum(totals, "total_ns", Kind.COPY))
+            parts.append(f"copied {units.size(size_bytes)}" + (f" at {rate}" if size_bytes else ""))
+        if totals.is_kind(*WORK).any():
+            parts.append(f"busy {self._busy(totals)}")
+        elif ranges := _sum(totals, "count", *RANGES):
+            parts.append(f"{ranges:,} ranges")
+        parts.append(f"lost {store.quality().dropped:,}")
+        parts.append(f"lag {units.duration(self._session.lag_ns)}")
+        return "  ".join(parts)
+
+    def _busy(self, totals: Totals) -> str:
+        """Each device's busy share of the last second that has been delivered whole."""
+        store = self._store
+        end_ns = min([store.now_ns or 0, *store.undelivered().start_ns[-1:].tolist()])
+        grid = Grid(end_ns // _CELL_NS * _CELL_NS - _SECOND_NS, _CELL_NS, _SECOND_NS // _CELL_NS)
+        devices = np.unique(store.catalog.lane_devices()[totals.lane[totals.is_kind(*WORK)]])
+        busy = store.busy([Track(device, Layer.DEVICE) for device in devices.tolist()], grid)
+        return " ".join(units.percent(int(cells.sum()), _SECOND_NS) for cells in busy.values())
+
+
+def _sum(totals: Totals, column: str, *kinds: Kind) -> int:
+    return int(totals.rows[column][totals.is_kind(*kinds)].sum())
