@@ -1,0 +1,170 @@
+"""A live run as Prometheus metrics: counters that only grow, with bounded labels."""
+
+from collections import Counter as Tally
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created_metrics
+
+from janusmon.model.events import WORK, Direction, Flag, Ints, Kind
+from janusmon.model.intervals import Intervals, Window
+from janusmon.model.names import short_name
+from janusmon.model.totals import Totals
+from janusmon.model.tracks import Layer, Track
+from janusmon.store.busy import Grid
+from janusmon.store.part import Part
+from janusmon.store.store import Store
+
+OTHER = "(other)"
+MAX_DEVICES = 64
+MAX_KERNELS = 100
+_MAX_LABEL_LENGTH = 120
+_MAJOR_SHARE = 0.01  # half of the kernel labels are kept for kernels with this share of the time
+_SETTLE_NS = 500_000_000  # work may be reported this long after it ended
+_SUMS = ("count", "total_ns", "size_bytes")
+_DEVICE = ("rank", "device")
+
+
+class RunMetrics:
+    """Call `update` each time that the store has been polled, and serve `registry`."""
+
+    def __init__(self, store: Store) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self._store = store
+        self._kernels = self._counter("kernels", "Kernels that have ended.", *_DEVICE, "kernel")
+        self._kernel_time = self._counter(
+            "kernel_seconds", "The sum of their durations.", *_DEVICE, "kernel"
+        )
+        by_direction = (*_DEVICE, "direction")
+        self._copies = self._counter("transfers", "Copies that have ended.", *by_direction)
+        self._copy_time = self._counter("transfer_seconds", "Time in copies.", *by_direction)
+        self._copy_bytes = self._counter("transfer_bytes", "Bytes copied.", *by_direction)
+        self._device_time = self._counter(
+            "device_seconds", "Time since the first work: busy, idle or missing.", *_DEVICE, "state"
+        )
+        self._steps = self._counter("steps", "Steps that the program has marked.", "rank")
+        self._lost = self._counter("lost_events", "Events that the run lacks.", "reason")
+        self.lag = Gauge(
+            "janus_lag_seconds", "The age of the newest complete data.", registry=self.registry
+        )
+        self._parts = list(store.parts)
+        self._deleted = Totals.sum([])  # what was in the segments that --keep has deleted
+        self._deleted_losses: Tally[str] = Tally()
+        self._deleted_until_ns: int | None = None
+        self._counted = Totals.sum([]).rows
+        self._counted_losses: Tally[str] = Tally()
+        self._timed_until_ns: dict[int, int] = {}  # by device
+        self._kernel_labels: set[str] = set()
+        self._rank_labels: set[str] = set()
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(f"janus_{name}", text, labels, registry=self.registry)
+
+    def update(self) -> None:
+        for part in self._parts:
+            if part not in self._store.parts:
+                self._remember(part)
+        self._parts = list(self._store.parts)
+        totals = Totals.sum([self._deleted, self._store.totals()])
+        self._count_events(totals)
+        self._count_losses()
+        devices = self._store.catalog.lane_devices()[totals.lane]
+        work = totals.is_kind(*WORK) & (devices >= 0)
+        for device in np.unique(devices[work]).tolist():
+            first_ns = int(totals.rows["first_ns"][work & (devices == device)].min())
+            self._count_time(device, self._timed_until_ns.get(device, first_ns))
+
+    def _remember(self, part: Part) -> None:
+        self._deleted = Totals.sum([self._deleted, part.totals()])
+        for loss in part.facts.losses.values():
+            self._deleted_losses[loss.reason] += loss.count
+        self._deleted_until_ns = part.facts.now_ns
+
+    def _count_events(self, totals: Totals) -> None:
+        fresh = self._growth(totals)
+        catalog = self._store.catalog
+        major_ns = _MAJOR_SHARE * totals.rows["total_ns"][totals.is_kind(Kind.KERNEL)].sum()
+        rows = np.flatnonzero(totals.is_kind(Kind.KERNEL, Kind.COPY, Kind.STEP) & (fresh[0] > 0))
+        rows = rows[np.argsort(-totals.rows["total_ns"][rows])]
+        columns = totals.kind, totals.lane, totals.name, totals.flags, totals.rows["total_ns"]
+        table = np.vstack([*columns, fresh])[:, rows].T.tolist()
+        for kind, lane, name, flags, so_far_ns, count, time_ns, size_bytes in table:
+            if kind == Kind.STEP:
+                rank = catalog.sources[catalog.lanes[lane].source].rank
+                self._steps.labels(self._rank_label(rank)).inc(count)
+                continue
+            device = self._device_labels(catalog.lanes[lane].device)
+            if kind == Kind.KERNEL:
+                kernel = self._kernel_label(catalog.names[name], so_far_ns >= major_ns)
+                self._kernels.labels(*device, kernel).inc(count)
+                self._kernel_time.labels(*device, kernel).inc(time_ns / 1e9)
+            else:
+                direction = Direction(flags & Flag.DIRECTION).name
+                self._copies.labels(*device, direction).inc(count)
+                self._copy_time.labels(*device, direction).inc(time_ns / 1e9)
+                self._copy_bytes.labels(*device, direction).inc(size_bytes)
+
+    def _growth(self, totals: Totals) -> Ints:
+        """A row for each of _SUMS: how far each row of `totals` is past what has been counted."""
+        keys = np.union1d(self._counted["key"], totals.rows["key"])
+        highest = np.zeros((len(_SUMS), len(keys)), dtype=np.int64)
+        highest[:, np.searchsorted(keys, self._counted["key"])] = [self._counted[n] for n in _SUMS]
+        at = np.searchsorted(keys, totals.rows["key"])
+        growth: Ints = np.maximum(np.array([totals.rows[n] for n in _SUMS]) - highest[:, at], 0)
+        highest[:, at] += growth
+        self._counted = {"key": keys, **dict(zip(_SUMS, highest, strict=True))}
+        return growth
+
+    def _count_losses(self) -> None:
+        quality = self._store.quality()
+        for reason in ("dropped", "untimed", "skipped"):
+            total = getattr(quality, reason) + self._deleted_losses[reason]
+            growth = max(total - self._counted_losses[reason], 0)
+            self._counted_losses[reason] += growth
+            self._lost.labels(reason).inc(growth)
+
+    def _count_time(self, device: int, start_ns: int) -> None:
+        """Class the device's time as far as it is settled: no further than unfinished work."""
+        store = self._store
+        sources = {lane.source for lane in store.catalog.lanes if lane.device == device}
+        now_ns = store.now_ns or start_ns
+        undelivered, begun = store.undelivered(sources), store.open_events().only(*WORK)
+        running = (store.catalog.lane_devices()[begun.lane] == device) & (begun.end_ns >= now_ns)
+        pending_ns = [*undelivered.start_ns[undelivered.end_ns > now_ns], *begun.start_ns[running]]
+        window = Window(start_ns, max(start_ns, int(min([now_ns - _SETTLE_NS, *pending_ns]))))
+        self._timed_until_ns[device] = window.end_ns
+        deleted = Intervals.merge([start_ns], [self._deleted_until_ns or start_ns])
+        known = (store.lost(sources) | undelivered | deleted).gaps(window)
+        known_spans = map(Window, known.start_ns.tolist(), known.end_ns.tolist())
+        busy_ns = sum(self._busy_ns(device, span) for span in known_spans)
+        for state, time_ns in (
+            ("busy", busy_ns),
+            ("idle", known.total_ns - busy_ns),
+            ("missing", window.duration_ns - known.total_ns),
+        ):
+            self._device_time.labels(*self._device_labels(device), state).inc(time_ns / 1e9)
+
+    def _busy_ns(self, device: int, window: Window) -> int:
+        track = Track(device, Layer.DEVICE)
+        grid = Grid(window.start_ns, window.duration_ns, 1)
+        return int(self._store.busy([track], grid)[track][0])
+
+    def _device_labels(self, device: int | None) -> tuple[str, str]:
+        if device is None or device >= MAX_DEVICES:
+            return "", OTHER
+        found = self._store.catalog.devices[device]
+        index = device if found.index is None else found.index
+        return self._rank_label(found.rank), str(index)[:_MAX_LABEL_LENGTH]
+
+    def _rank_label(self, rank: int | None) -> str:
+        return "" if rank is None else _admit(self._rank_labels, str(rank), MAX_DEVICES)
+
+    def _kernel_label(self, name: str, major: bool) -> str:
+        limit = MAX_KERNELS if major else MAX_KERNELS // 2
+        return _admit(self._kernel_labels, short_name(name)[:_MAX_LABEL_LENGTH], limit)
+
+
+def _admit(labels: set[str], label: str, limit: int) -> str:
+    if len(labels) < limit:
+        labels.add(label)
+    return label if label in labels else OTHER
