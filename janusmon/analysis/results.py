@@ -200,6 +200,7 @@ class Steps:
     edges_ns: Ints  # one more than there are steps
     p50_ns: int
     p95_ns: int
+    first_number: int = 2  # as the program counts; from 1, in the events read, if it does not
 
     def __len__(self) -> int:
         return len(self.edges_ns) - 1

@@ -1,0 +1,44 @@
+"""Everything that is known about a run."""
+
+from collections.abc import Collection
+
+from janusmon.analysis.baseline import Baseline
+from janusmon.analysis.diagnose import diagnose
+from janusmon.analysis.memory import memory_spaces
+from janusmon.analysis.percentiles import exact_percentiles
+from janusmon.analysis.results import Analysis
+from janusmon.analysis.selection import lanes_of, on_lanes, totals_of
+from janusmon.analysis.tables import tables
+from janusmon.analysis.whole_run import usage
+from janusmon.model.events import Kind
+from janusmon.model.intervals import Window
+from janusmon.store.store import Store
+
+
+def analyze(
+    store: Store,
+    window: Window | None = None,
+    baseline: Baseline | None = None,
+    sources: Collection[int] | None = None,
+) -> Analysis:
+    """Reads the whole run, or the work that starts in a window, in bounded memory."""
+    totals, lanes = totals_of(store, window, sources), lanes_of(store, sources)
+    kernels = (on_lanes(events, lanes) for events in store.blocks(window, [Kind.KERNEL]))
+    if window is not None:
+        kernels = (events[window.holds(events.start_ns)] for events in kernels)
+    found = tables(totals, store.catalog, store.info.reported, exact_percentiles(totals, kernels))
+    used = usage(store, totals, window, sources)
+    has_timeline = bool(used.devices) or not store.info.reported
+    return Analysis(
+        store.info,
+        used.span_ns if has_timeline else None,
+        used.busy_ns if has_timeline else None,
+        found,
+        used.devices,
+        used.streams,
+        memory_spaces(store, window, sources),
+        diagnose(store, window, baseline, sources),
+        store.quality(),
+        tuple(store.notices),
+        store.catalog,
+    )

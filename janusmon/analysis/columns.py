@@ -1,0 +1,55 @@
+"""Small operations on columns that the analyses share."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from janusmon.model.catalog import Catalog
+from janusmon.model.events import Ids, Ints, Mask
+from janusmon.model.intervals import Intervals
+
+
+def groups(keys: NDArray[np.integer[Any]]) -> Iterator[tuple[int, Ints]]:
+    """Each distinct key, in order, with the rows that hold it, in order."""
+    if not len(keys):
+        return
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    for rows in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1):
+        yield int(keys[rows[0]]), rows
+
+
+def sums(keys: NDArray[np.integer[Any]], values: Ints) -> list[tuple[int, int, int]]:
+    """Each distinct key with its count and the exact sum of its values, largest sum first."""
+    distinct, index, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    totals = np.zeros(len(distinct), dtype=np.int64)
+    np.add.at(totals, index, values)
+    order = np.argsort(-totals, kind="stable")
+    return list(zip(*(each[order].tolist() for each in (distinct, counts, totals)), strict=True))
+
+
+def rank(count: int, share: float) -> int:
+    """The index of the nearest-rank percentile among `count` sorted values."""
+    return max(math.ceil(round(count * share, 6)), 1) - 1
+
+
+def percentile(values: Ints, share: float) -> int:
+    at = rank(len(values), share)
+    return int(np.partition(values, at)[at])
+
+
+def covered(spans: Intervals, start_ns: Ints, end_ns: Ints) -> Ints:
+    """How much of each span lies in the set."""
+    return spans.covered_before(end_ns) - spans.covered_before(start_ns)
+
+
+def named(catalog: Catalog, names: Ids, test: Callable[[str], object]) -> Mask:
+    """Which rows have a name that passes the test. Each distinct name is tested once."""
+    passes = np.zeros(len(catalog.names), dtype=np.bool_)
+    passes[names] = True
+    for name in np.flatnonzero(passes).tolist():
+        passes[name] = bool(test(catalog.names[name]))
+    return passes.take(names)

@@ -1,0 +1,69 @@
+"""The diagnosis of a bounded window: budgets, findings and the detail behind them."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from janusmon.analysis.attribution import kernels_by_operator, stages
+from janusmon.analysis.baseline import Baseline, early_baseline
+from janusmon.analysis.chains import find_chains
+from janusmon.analysis.results import Diagnosis, Gap
+from janusmon.analysis.rules import findings
+from janusmon.analysis.scene import MAX_EVENTS, Scene
+from janusmon.analysis.shapes import kernel_shapes
+from janusmon.model.intervals import Window
+from janusmon.store.store import Store
+
+MAX_GAPS = 100
+MAX_SHAPES = 100
+MAX_CHAINS = 10
+
+
+def diagnose(
+    store: Store,
+    window: Window | None = None,
+    baseline: Baseline | None = None,
+    sources: Collection[int] | None = None,
+    max_events: int = MAX_EVENTS,
+    detail: bool = True,
+) -> Diagnosis:
+    """Costs the same on a run of any length. Without a baseline, the run is its own."""
+    scene = Scene.load(store, window, sources, max_events)
+    if baseline is None and window is None and not scene.whole:
+        baseline = early_baseline(store, sources, max_events // 3)
+    return diagnose_scene(scene, baseline, detail)
+
+
+def diagnose_scene(scene: Scene, baseline: Baseline | None, detail: bool) -> Diagnosis:
+    scene.baseline = baseline
+    return Diagnosis(
+        scene.window,
+        scene.scope,
+        scene.steps,
+        tuple(view.diagnosis(scene.steps, scene.has_device) for view in scene.views),
+        findings(scene),
+        _longest_gaps(scene) if detail else (),
+        kernels_by_operator(scene) if detail else (),
+        stages(scene) if detail else (),
+        tuple(kernel_shapes(scene, MAX_SHAPES)) if detail else (),
+        tuple(find_chains(scene, MAX_CHAINS)) if detail else (),
+    )
+
+
+def gap_at(store: Store, device: int, gap: Window) -> Gap | None:
+    """Explain the idle gap of a device that spans a window, as found on the timeline."""
+    scene = Scene.load(store, Window(gap.start_ns, gap.end_ns + 1))
+    for view in scene.views:
+        if view.device == device and len(view.idle):
+            return view.gap(int(view.gap_ns.argmax()))
+    return None
+
+
+def _longest_gaps(scene: Scene) -> tuple[Gap, ...]:
+    found = [
+        (int(view.gap_ns[row]), view, row)
+        for view in scene.active
+        for row in np.argsort(-view.gap_ns, kind="stable")[:MAX_GAPS].tolist()
+    ]
+    found.sort(key=lambda each: -each[0])
+    return tuple(view.gap(row) for _, view, row in found[:MAX_GAPS])

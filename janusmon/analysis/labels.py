@@ -1,0 +1,51 @@
+"""What to call a process, a device or a lane."""
+
+import re
+
+from janusmon.model.catalog import Catalog
+from janusmon.model.entities import LaneKind
+from janusmon.model.names import short_name
+
+_BRIEF_LENGTH = 48
+_ARGUMENTS = re.compile(r"(?<=\w)(?:(<).*>|\(.*\))$")
+
+
+def source_label(catalog: Catalog, source: int) -> str:
+    process = catalog.sources[source]
+    if process.rank is not None:
+        return f"rank {process.rank}"
+    return "the process" if process.pid is None else f"process {process.pid}"
+
+
+def device_label(catalog: Catalog, device: int) -> str:
+    found = catalog.devices[device]
+    label = f"device {device if found.index is None else found.index}"
+    if found.rank is not None and len({each.rank for each in catalog.devices}) > 1:
+        return f"rank {found.rank} {label}"
+    if found.host and len({each.host for each in catalog.devices}) > 1:
+        return f"{found.host} {label}"
+    return label
+
+
+def lane_label(catalog: Catalog, lane: int) -> str:
+    found = catalog.lanes[lane]
+    label = f"{LaneKind(found.kind).name.lower()} {'?' if found.ident is None else found.ident}"
+    if found.name and found.name not in (label, str(found.ident)):
+        label = found.name if label in found.name else f"{label} ({found.name})"
+    if found.device is not None and len(catalog.devices) > 1:
+        label += f" of {device_label(catalog, found.device)}"
+    elif len(catalog.sources) > 1:
+        label += f" of {source_label(catalog, found.source)}"
+    return label
+
+
+def brief(name: str) -> str:
+    """A name that fits in a sentence."""
+    short = short_name(name)
+    if len(short) > _BRIEF_LENGTH:
+        short = _ARGUMENTS.sub(lambda found: "<...>" if found[1] else "", short)
+    return short if len(short) <= 2 * _BRIEF_LENGTH else short[: 2 * _BRIEF_LENGTH] + "..."
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

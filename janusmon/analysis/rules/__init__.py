@@ -1,0 +1,44 @@
+"""The rules. Each is a module whose `find(scene)` yields its findings, repeats merged."""
+
+from janusmon.analysis.results import Finding
+from janusmon.analysis.rules import (
+    exposed_comm,
+    exposed_copy,
+    fusable,
+    hang,
+    host_starved,
+    launch_bound,
+    low_occupancy,
+    memory_pressure,
+    over_sync,
+    pageable_copy,
+    regression,
+    small_grid,
+    straggler,
+    throttled,
+)
+from janusmon.analysis.scene import Scene
+
+RULES = (
+    hang,
+    straggler,
+    host_starved,
+    launch_bound,
+    over_sync,
+    pageable_copy,
+    exposed_copy,
+    exposed_comm,
+    regression,
+    throttled,
+    small_grid,
+    fusable,
+    memory_pressure,
+    low_occupancy,
+)
+"""Findings that would save the same time are listed in this order."""
+
+
+def findings(scene: Scene) -> tuple[Finding, ...]:
+    """A hang first, then by saving; those with no estimate come last."""
+    found = [finding for rule in RULES for finding in rule.find(scene)]
+    return tuple(sorted(found, key=lambda each: (each.rule != "hang", -(each.saving_ns or 0))))

@@ -1,0 +1,68 @@
+"""The copies that no kernel hides, which two rules divide between them."""
+
+from typing import NamedTuple
+
+from janusmon.analysis.columns import sums
+from janusmon.analysis.device_view import DeviceView
+from janusmon.analysis.labels import counted
+from janusmon.analysis.results import Instance
+from janusmon.analysis.rules.wording import amount
+from janusmon.analysis.scene import Scene
+from janusmon.analysis.tables import direction_name
+from janusmon.model import units
+from janusmon.model.events import Events, Flag, Kind
+from janusmon.model.intervals import Intervals
+
+
+class Exposed(NamedTuple):
+    saving_ns: int
+    direction: str  # with most of the time
+    rate: str
+    evidence: str
+    instance: Instance
+
+
+def exposed_copies(scene: Scene, pageable: bool) -> Exposed | None:
+    """None unless they matter. A program that only copies has nothing to hide them behind."""
+    chosen = {view: _copies(view, pageable) for view in scene.devices if len(view.cover.kernels)}
+    exposed_ns = {
+        view: (Intervals.of(copies).clip(scene.window) - view.cover.kernels).total_ns
+        for view, copies in chosen.items()
+    }
+    saving_ns = scene.saving(exposed_ns.values())
+    if not scene.matters(saving_ns):
+        return None
+    view = max(exposed_ns, key=exposed_ns.__getitem__)
+    copies = chosen[view]
+    each_ns = view.exposed_ns(copies, view.cover.kernels)
+    directions = copies.flags & int(Flag.DIRECTION)
+    found = [(key, copies[directions == key]) for key, _, _ in sums(directions, each_ns)]
+    listed = "; ".join(f"{direction_name(key)}, {_described(own)}" for key, own in found)
+    return Exposed(
+        saving_ns,
+        direction_name(found[0][0]),
+        _rate(found[0][1]),
+        f"{view.label.capitalize()} ran only these copies for {amount(scene, exposed_ns[view])}: "
+        f"{listed}.",
+        scene.instance(copies.row(int(each_ns.argmax()))),
+    )
+
+
+def _copies(view: DeviceView, pageable: bool) -> Events:
+    copies = view.submitted.work.only(Kind.COPY)
+    keep = ((copies.flags & int(Flag.PAGEABLE) != 0) == pageable) & view.window.touches(
+        copies.start_ns, copies.end_ns
+    )
+    return copies[keep]
+
+
+def _rate(copies: Events) -> str:
+    sized = copies[copies.value >= 0]
+    if not sized.duration_ns.sum():
+        return ""
+    return f" at {units.bandwidth(int(sized.value.sum()), int(sized.duration_ns.sum()))}"
+
+
+def _described(copies: Events) -> str:
+    size = f" of {units.size(int(copies.value.sum()))} in all" if (copies.value >= 0).all() else ""
+    return f"{counted(len(copies), 'copy', 'copies')}{size}{_rate(copies)}"

@@ -1,0 +1,21 @@
+"""Copies run with no kernel beside them."""
+
+from collections.abc import Iterator
+
+from janusmon.analysis.results import Finding
+from janusmon.analysis.rules.copies import exposed_copies
+from janusmon.analysis.scene import Scene
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    if found := exposed_copies(scene, pageable=False):
+        which = "Copies" if found.direction == "unknown" else f"{found.direction} copies"
+        yield Finding(
+            "exposed-copy",
+            found.saving_ns,
+            f"{which}{found.rate} with no kernel alongside",
+            found.evidence,
+            "Keep data on the device between steps, copy less, or copy the next input on a "
+            "second stream while this one is computed.",
+            found.instance,
+        )

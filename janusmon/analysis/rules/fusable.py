@@ -1,0 +1,30 @@
+"""A chain of short kernels repeats."""
+
+from collections.abc import Iterator
+
+from janusmon.analysis.chains import find_chains
+from janusmon.analysis.labels import brief, counted
+from janusmon.analysis.results import Cause, Finding
+from janusmon.analysis.rules.wording import amount
+from janusmon.analysis.scene import Scene
+from janusmon.model.units import duration
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    launch_ns = scene.saving(v.gap_ns[v.gaps_with(Cause.LAUNCH)].sum() for v in scene.devices)
+    for chain in find_chains(scene, 1) if scene.matters(launch_ns) else ():
+        saving_ns = min(chain.gap_ns, launch_ns)
+        if scene.matters(saving_ns):
+            names = list(dict.fromkeys(map(brief, chain.kernels)))
+            yield Finding(
+                "fusable",
+                saving_ns,
+                f"{len(chain.kernels)} short kernels from {names[0]} on, "
+                f"{counted(chain.count, 'time')}",
+                f"The chain ({', '.join(names)}) runs for "
+                f"{duration(chain.kernel_ns / chain.count)}, and the device idles between its "
+                f"kernels for {amount(scene, chain.gap_ns)}. This is part of the launch cost.",
+                "Fuse them into one kernel, by hand or with torch.compile. That also saves "
+                "writing and reading what they pass to each other, which is not counted here.",
+                chain.instance,
+            )

@@ -1,0 +1,50 @@
+"""The device waits while the host does other work."""
+
+from collections.abc import Iterator
+
+from janusmon.analysis.columns import percentile
+from janusmon.analysis.labels import counted
+from janusmon.analysis.operators_as_work import DATA_LOADING
+from janusmon.analysis.results import Cause, Finding, HostCode
+from janusmon.analysis.rules.wording import amount, culprit, doing
+from janusmon.analysis.scene import Scene
+from janusmon.model.units import duration
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    late_ns = {view: int(view.late_ns[view.gaps_with(Cause.HOST)].sum()) for view in scene.active}
+    saving_ns = scene.saving(late_ns.values())
+    if not scene.matters(saving_ns):
+        return
+    view = max(late_ns, key=late_ns.__getitem__)
+    gaps = view.gaps_with(Cause.HOST)
+    code = view.host_code(gaps)
+    assert code is not None
+    where = culprit(code)
+    idle = "Idle, nothing queued" if scene.has_device else "No operator running"
+    state = "had nothing queued" if scene.has_device else "were not running"
+    yield Finding(
+        "host-starved",
+        saving_ns,
+        f"{idle}; host in {where}" if where else f"{idle}; host busy elsewhere",
+        f"{view.label.capitalize()} {state} for {amount(scene, late_ns[view])}, in "
+        f"{counted(len(gaps), 'gap')} of typically "
+        f"{duration(percentile(view.late_ns[gaps], 0.5))}. {doing(code)}",
+        _advice(code),
+        view.typical_instance(gaps),
+    )
+
+
+def _advice(code: HostCode) -> str:
+    names = " ".join([*code.stack, code.parts[0][0]])
+    if DATA_LOADING.search(names):
+        return (
+            "Load batches ahead of use: raise num_workers and prefetch_factor, keep the workers "
+            "with persistent_workers, or move work out of the dataset."
+        )
+    if any(word in names for word in ("Malloc", "cudaFree", "MemAlloc", "HostAlloc")):
+        return "Allocate once and reuse the buffers, or take them from a pool."
+    advice = "Prepare the next step while this one runs, on another thread, or do less here."
+    if culprit(code) is None:
+        advice += " To see which code this is, add janusmon.scope or NVTX ranges, or --with-stack."
+    return advice

@@ -1,0 +1,38 @@
+"""Kernels are too short for their launch cost."""
+
+from collections.abc import Iterator
+
+from janusmon.analysis.columns import percentile
+from janusmon.analysis.labels import counted
+from janusmon.analysis.results import Cause, Finding
+from janusmon.analysis.rules.wording import amount
+from janusmon.analysis.scene import Scene
+from janusmon.model.units import duration, percent
+
+_MIN_GAPS = 10
+_MIN_SHARE = 0.1  # a device always pauses a little between kernels
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    idle_ns = {view: int(view.gap_ns[view.gaps_with(Cause.LAUNCH)].sum()) for view in scene.devices}
+    saving_ns = scene.saving(idle_ns.values())
+    if not scene.matters(saving_ns, _MIN_SHARE):
+        return
+    view = max(idle_ns, key=idle_ns.__getitem__)
+    gaps = view.gaps_with(Cause.LAUNCH)
+    if len(gaps) < _MIN_GAPS:
+        return
+    work_ns = percentile(view.submitted.work.duration_ns[view.idle.after[gaps] - 1], 0.5)
+    gap_ns = percentile(view.gap_ns[gaps], 0.5)
+    late = percent(int(view.late_ns[gaps].sum()), idle_ns[view])
+    yield Finding(
+        "launch-bound",
+        saving_ns,
+        f"Launches of {duration(work_ns)} with {duration(gap_ns)} idle between them",
+        f"{view.label.capitalize()} was idle for {amount(scene, idle_ns[view])} in "
+        f"{counted(len(gaps), 'short gap')}. For {late} of that time the next launch had not "
+        "begun, and for the rest it was on its way.",
+        "Do more in each launch: fuse kernels, batch their inputs, or replay the sequence as a "
+        'graph (CUDA graphs, or torch.compile with mode="reduce-overhead").',
+        view.typical_instance(gaps),
+    )

@@ -1,0 +1,55 @@
+"""A kernel's registers, shared memory or block size leave few warps on each SM."""
+
+import re
+from collections.abc import Iterator
+
+from janusmon.analysis.labels import brief
+from janusmon.analysis.results import Finding, KernelShape
+from janusmon.analysis.rules.wording import amount
+from janusmon.analysis.scene import Scene
+from janusmon.analysis.shapes import kernel_shapes
+from janusmon.model.units import percent
+
+_SHAPES = 10
+_LOW = 0.3
+_MIN_SHARE = 0.1
+# Matrix libraries trade occupancy for registers and shared memory on purpose.
+_TUNED = re.compile(
+    r"gemm|cutlass|cudnn|cublas|xmma|nvjet|flash|fmha|attention|attn|conv|winograd|wgrad|dgrad|"
+    r"^Cijk_|matmul|triton_tem",
+    re.IGNORECASE,
+)
+_ADVICE = {
+    "registers": "Use fewer registers (__launch_bounds__, -maxrregcount) or smaller blocks.",
+    "shared memory": "Use less shared memory in each block, or more threads for the same amount.",
+    "blocks": "Use larger blocks: an SM holds only so many, however small they are.",
+    "threads": "Choose a block size that divides the threads that an SM holds.",
+}
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    low = [shape for shape in kernel_shapes(scene, _SHAPES) if _is_low(shape)]
+    total_ns = scene.saving(shape.total_ns for shape in low)
+    if not scene.matters(total_ns, _MIN_SHARE):
+        return
+    worst, filled = low[0], low[0].occupancy
+    assert filled is not None and filled.limiter is not None
+    yield Finding(
+        "low-occupancy",
+        None,
+        f"{brief(worst.name)} can reach only {percent(filled.theoretical, 1)} occupancy",
+        f"It is limited by {filled.limiter}. Kernels under {percent(_LOW, 1)} ran for "
+        f"{amount(scene, total_ns)}. This comes from the launch shape; whether more warps would "
+        "help takes a hardware profiler to tell.",
+        _ADVICE[filled.limiter],
+        worst.instance,
+    )
+
+
+def _is_low(shape: KernelShape) -> bool:
+    filled = shape.occupancy
+    if filled is None or filled.theoretical is None or filled.waves is None:
+        return False
+    near_a_peak = shape.bound in ("compute", "memory bandwidth")
+    limited = filled.theoretical < _LOW and filled.waves > 1
+    return limited and not near_a_peak and not _TUNED.search(shape.name)

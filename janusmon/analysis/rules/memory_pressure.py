@@ -1,0 +1,48 @@
+"""A device's memory is nearly full."""
+
+from collections.abc import Iterator
+
+from janusmon.analysis.device_view import DeviceView
+from janusmon.analysis.memory import memory_spaces
+from janusmon.analysis.results import Finding, Instance, MemorySpace
+from janusmon.analysis.scene import Scene
+from janusmon.model.intervals import Window
+from janusmon.model.units import percent, size
+
+_FULL = 0.9
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    # Allocations give a level only when they are added up from the start.
+    from_the_start = Window(-(1 << 62), scene.loaded.end_ns)
+    spaces = memory_spaces(scene.store, from_the_start, scene.sources) if scene.whole else ()
+    full = [(*peak, view) for view in scene.devices if (peak := _peak(scene, view, spaces))]
+    full = [each for each in full if each[0] >= _FULL * each[1]]
+    if not full:
+        return
+    used_bytes, total_bytes, time_ns, view = max(full, key=lambda each: each[0] / each[1])
+    others = f" {len(full)} devices are over {percent(_FULL, 1)}." if len(full) > 1 else ""
+    yield Finding(
+        "memory-pressure",
+        None,
+        f"The memory of {view.label} is {percent(used_bytes, total_bytes)} full",
+        f"At its peak, {size(used_bytes)} of {size(total_bytes)} was in use, counting what "
+        f"allocators hold in reserve.{others}",
+        "A slightly larger input may fail or make the allocator stall. Use a smaller batch, lower "
+        "precision or activation checkpointing, unless the program fills memory on purpose.",
+        Instance(Window(time_ns, time_ns), int(view.submitted.work.lane[0])),
+    )
+
+
+def _peak(
+    scene: Scene, view: DeviceView, spaces: tuple[MemorySpace, ...]
+) -> tuple[int, int, int] | None:
+    """The bytes used, the bytes in all, and when: by the gauges, or else by the allocations."""
+    used, total = (scene.gauge(view.device, f"memory_{each}_bytes") for each in ("used", "total"))
+    if len(used) and len(total) and total.sample.max() > 0:
+        top = int(used.sample.argmax())
+        return int(used.sample[top]), int(total.sample.max()), int(used.start_ns[top])
+    for space in spaces:
+        if space.device == view.device and space.capacity_bytes:
+            return space.peak_bytes, space.capacity_bytes, space.peak_at_ns
+    return None

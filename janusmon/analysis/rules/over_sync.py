@@ -1,0 +1,63 @@
+"""The host waits for the device so often that the queue keeps running dry."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from janusmon.analysis.columns import percentile, sums
+from janusmon.analysis.device_view import DeviceView
+from janusmon.analysis.labels import brief, counted
+from janusmon.analysis.results import Cause, Finding, Instance
+from janusmon.analysis.rules.wording import amount
+from janusmon.analysis.scene import Scene
+from janusmon.model.events import Events, Ints
+from janusmon.model.intervals import Window
+from janusmon.model.units import duration
+
+_MIN_SYNCS = 3
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    savings = {view: _saving_ns(scene, view) for view in scene.devices}
+    saving_ns = scene.saving(savings.values())
+    if not scene.matters(saving_ns):
+        return
+    view = max(savings, key=savings.__getitem__)
+    gaps = view.gaps_with(Cause.SYNC)
+    if len(gaps) < _MIN_SYNCS:
+        return
+    calls = scene.blocking[view.syncs[gaps]]
+    name = sums(calls.name, view.gap_ns[gaps])[0][0]
+    instance = _instance(scene, view, gaps[calls.name == name])
+    inside = " > ".join(map(brief, instance.stack[-4:-1]))
+    call = brief(scene.catalog.names[name])
+    yield Finding(
+        "over-sync",
+        saving_ns,
+        f"Idle after each wait in {call}",
+        f"The host waited for {view.label} {counted(len(gaps), 'time')}, and each time left it "
+        f"idle for typically {duration(percentile(view.gap_ns[gaps], 0.5))}: "
+        f"{amount(scene, int(view.gap_ns[gaps].sum()))} in all."
+        + (f" A typical {call} came from {inside}." if inside else ""),
+        "Wait only when the host needs a result, and queue the next work first. In PyTorch, "
+        ".item(), .cpu(), print and a branch on a tensor all wait.",
+        instance,
+    )
+
+
+def _saving_ns(scene: Scene, view: DeviceView) -> int:
+    """Without the waits the host gets ahead, but only by the time that it spent in them."""
+    gaps = view.gaps_with(Cause.SYNC)
+    calls: Events = scene.blocking[np.unique(view.syncs[gaps])]
+    return min(int(view.gap_ns[gaps].sum()), int(calls.duration_ns.sum()))
+
+
+def _instance(scene: Scene, view: DeviceView, gaps: Ints) -> Instance:
+    gap = int(gaps[np.argsort(view.gap_ns[gaps])[len(gaps) // 2]])
+    call = scene.blocking.row(int(view.syncs[gap]))
+    return Instance(
+        Window(int(view.idle.start_ns[gap]), int(view.idle.end_ns[gap])),
+        int(view.submitted.work.lane[view.idle.after[gap]]),
+        scene.host.stack_at(call.lane, call.start_ns),
+        call.lane,
+    )

@@ -1,0 +1,20 @@
+"""Copies from or to pageable memory, which are slow and hold up the host."""
+
+from collections.abc import Iterator
+
+from janusmon.analysis.results import Finding
+from janusmon.analysis.rules.copies import exposed_copies
+from janusmon.analysis.scene import Scene
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    if found := exposed_copies(scene, pageable=True):
+        yield Finding(
+            "pageable-copy",
+            found.saving_ns,
+            f"Pageable {found.direction} copies{found.rate}",
+            found.evidence,
+            "Pin the host memory (cudaHostAlloc, or pin_memory=True with non_blocking=True). The "
+            "copies are then faster, and a second stream can hide them behind kernels.",
+            found.instance,
+        )

@@ -1,0 +1,119 @@
+"""Steps, a kernel or a copy run at under 80% of their baseline's rate."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from janusmon.analysis.baseline import (
+    EARLIER,
+    MIN_SAMPLES,
+    Baseline,
+    Spread,
+    early_and_recent,
+    measure,
+    subjects,
+)
+from janusmon.analysis.labels import brief
+from janusmon.analysis.results import Finding, Instance
+from janusmon.analysis.scene import MIN_SHARE, Scene
+from janusmon.model.events import Ints
+from janusmon.model.intervals import Window
+from janusmon.model.units import duration, percent
+
+_MIN_RATE = 0.8
+_NOISE_MARGIN = 1.1
+_LISTED = 3
+
+
+class _Slowdown(NamedTuple):
+    what: str
+    before: Spread
+    now: Spread
+    lost_ns: int
+    instance: Instance
+
+    def __str__(self) -> str:
+        return f"{self.what}: {duration(self.now.median_ns)}, was {duration(self.before.median_ns)}"
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    early, recent = early_and_recent(scene)
+    baseline = scene.baseline
+    if baseline is None:
+        if early.end_ns > recent.start_ns:
+            return
+        baseline = measure(scene, early, EARLIER)
+    elif baseline.label != EARLIER:
+        recent = scene.window
+    work = sorted(_slower_work(scene, baseline, recent), key=lambda each: -each.lost_ns)
+    steps = _slower_steps(scene, baseline, recent)
+    lost_ns = steps.lost_ns if steps else sum(each.lost_ns for each in work)
+    if not lost_ns or lost_ns < MIN_SHARE * recent.duration_ns:
+        return
+    found = [steps, *work] if steps else work
+    worst = found[0]
+    yield Finding(
+        "regression",
+        min(lost_ns, scene.window.duration_ns),
+        f"{worst.what} at {percent(worst.before.median_ns, worst.now.median_ns)} of the rate "
+        f"{'' if baseline.label == EARLIER else 'in '}{baseline.label}",
+        f"Medians of {'; '.join(map(str, found[:_LISTED]))}.{_other_devices(scene, baseline)}",
+        "Look for what changed at that point: inputs, clocks and temperature, memory growth, or "
+        "another job on the machine."
+        if baseline.label == EARLIER
+        else "See each kernel's change with: janus profile compare BASELINE THIS",
+        worst.instance,
+    )
+
+
+def _is_slower(before: Spread | None, now: Spread, baseline: Baseline) -> bool:
+    """Slower at the median, and so clearly that the middle halves of the two do not meet."""
+    needed = MIN_SAMPLES if baseline.label == EARLIER else 1
+    return (
+        before is not None
+        and min(before.size, now.size) >= needed
+        and 0 < before.median_ns < _MIN_RATE * now.median_ns
+        and now.low_ns > _NOISE_MARGIN * before.high_ns
+    )
+
+
+def _lost(durations: Ints, before: Spread, now: Spread) -> tuple[int, int]:
+    """Where the slow stretch that ends the run begins, and the time that it has cost."""
+    above_ns = np.minimum(durations, now.high_ns) - (before.median_ns + now.median_ns) // 2
+    first = len(durations) - 1 - int(np.cumsum(above_ns[::-1]).argmax())
+    return first, (len(durations) - first) * (now.median_ns - before.median_ns)
+
+
+def _slower_steps(scene: Scene, baseline: Baseline, recent: Window) -> _Slowdown | None:
+    steps, before = scene.steps, baseline.steps
+    if steps is None or before is None or steps.origin != baseline.step_origin:
+        return None
+    durations = np.diff(steps.edges_ns)
+    latest = durations[steps.edges_ns[:-1] >= recent.start_ns]
+    if not len(latest) or not _is_slower(before, now := Spread.of(latest), baseline):
+        return None
+    first, lost_ns = _lost(durations, before, now)
+    window = Window(*steps.edges_ns[first : first + 2].tolist())
+    lane = int(scene.submitted.work.lane[-1])
+    return _Slowdown("Steps", before, now, lost_ns, Instance(window, lane))
+
+
+def _slower_work(scene: Scene, baseline: Baseline, recent: Window) -> Iterator[_Slowdown]:
+    for subject, events in subjects(scene, scene.work).items() if baseline.work else ():
+        before, latest = baseline.work.get(subject), events.start_ns >= recent.start_ns
+        if before is None or not latest.any():
+            continue
+        if _is_slower(before, now := Spread.of(events.duration_ns[latest]), baseline):
+            events = events.by_start()
+            first, lost_ns = _lost(events.duration_ns, before, now)
+            what = brief(subject.name) + (f" ({subject.variant})" if subject.variant else "")
+            instance = scene.instance(events.row(first))
+            yield _Slowdown(what, before, now, scene.saving([lost_ns]), instance)
+
+
+def _other_devices(scene: Scene, baseline: Baseline) -> str:
+    here = {device.name for device in scene.catalog.devices}
+    if here.issuperset(baseline.devices):
+        return ""
+    return f" The baseline ran on a different device: {', '.join(baseline.devices)}."

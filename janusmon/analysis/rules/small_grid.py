@@ -1,0 +1,54 @@
+"""Kernels launch fewer blocks than the device has SMs."""
+
+from collections.abc import Iterator
+
+from janusmon.analysis.labels import brief
+from janusmon.analysis.results import Finding, KernelShape
+from janusmon.analysis.rules.wording import amount
+from janusmon.analysis.scene import Scene
+from janusmon.analysis.shapes import kernel_shapes
+from janusmon.model.units import percent
+
+_SHAPES = 20
+_MAX_FILL = 0.5
+_FLOOR_NS = 20_000  # a kernel this short would gain little from more blocks
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    if not any(_is_gpu(scene, view.device) for view in scene.devices):
+        return
+    savings = [(_saving_ns(shape), shape) for shape in kernel_shapes(scene, _SHAPES)]
+    saving_ns = scene.saving(each_ns for each_ns, _ in savings)
+    if not scene.matters(saving_ns):
+        return
+    _, worst = max(savings, key=lambda each: each[0])
+    assert worst.occupancy is not None
+    blocks, fill = worst.occupancy.blocks, worst.occupancy.sm_fill
+    others = sum(each_ns > 0 for each_ns, _ in savings) - 1
+    yield Finding(
+        "small-grid",
+        saving_ns,
+        f"{brief(worst.name)} uses {blocks} of {round(blocks / fill)} SMs",
+        f"It ran alone for {amount(scene, scene.saving([worst.alone_ns]))} and left "
+        f"{percent(1 - fill, 1)} of the SMs with no block."
+        + (f" So did {others} more of the largest kernels." if others else "")
+        + " The saving assumes that the work would spread evenly.",
+        "Split the work into more blocks, use a larger batch, or run independent kernels on "
+        "other streams at the same time.",
+        worst.instance,
+    )
+
+
+def _is_gpu(scene: Scene, device: int | None) -> bool:
+    """A CPU's compute units also run the host, so leaving some free is no fault."""
+    if device is None:
+        return False
+    found = scene.catalog.devices[device]
+    return found.api in ("cuda", "rocm") or "warp_size" in found.properties
+
+
+def _saving_ns(shape: KernelShape) -> float:
+    if shape.occupancy is None or shape.occupancy.sm_fill > _MAX_FILL:
+        return 0
+    shortest_ns = max(shape.alone_ns * shape.occupancy.sm_fill, shape.count * _FLOOR_NS)
+    return max(shape.alone_ns - shortest_ns, 0)

@@ -1,0 +1,59 @@
+"""The device slows its clocks for power or heat."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from janusmon.analysis.device_view import DeviceView
+from janusmon.analysis.results import Finding, Instance
+from janusmon.analysis.scene import Scene
+from janusmon.model.intervals import Window
+from janusmon.model.units import percent
+
+# NVML's clock event reasons. The others say that the device is idle, or how it was configured.
+_REASONS = {
+    0x04: "its power cap",
+    0x08: "a hardware slowdown",
+    0x20: "heat",
+    0x40: "heat",
+    0x80: "the power brake",
+}
+_MIN_SAMPLES = 3
+_MIN_SHARE = 0.2  # of the samples
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    found = [finding for view in scene.devices if (finding := _throttled(scene, view))]
+    if found:
+        # The slowest device sets the pace of the others.
+        yield max(found, key=lambda finding: finding.saving_ns or 0)
+
+
+def _throttled(scene: Scene, view: DeviceView) -> Finding | None:
+    samples = scene.gauge(view.device, "throttle_bits")
+    bits = samples.sample.astype(np.int64) & sum(_REASONS)
+    held = samples[bits != 0]
+    if len(held) < max(_MIN_SAMPLES, _MIN_SHARE * len(samples)):
+        return None
+    seen = int(np.bitwise_or.reduce(bits))
+    why = " and ".join(dict.fromkeys(text for bit, text in _REASONS.items() if seen & bit))
+    evidence = f"It was held back in {percent(len(held), len(samples))} of {len(samples)} samples."
+    clock, top = (scene.gauge(view.device, name) for name in ("sm_clock_mhz", "sm_clock_max_mhz"))
+    saving_ns = None
+    if len(clock) and len(top) and (top_mhz := top.sample.max()) > 0:
+        mhz = np.interp(held.start_ns, clock.start_ns, clock.sample).mean()
+        saving_ns = round(view.budget.compute_ns * (1 - mhz / top_mhz) * len(held) / len(samples))
+        if not scene.matters(saving_ns):
+            return None
+        evidence += (
+            f" The SM clock then averaged {mhz:.0f} of {top_mhz:.0f} MHz. The saving assumes that "
+            "kernels speed up with the clock."
+        )
+    return Finding(
+        "throttled",
+        saving_ns,
+        f"{view.label.capitalize()} is slowed by {why}",
+        evidence,
+        "Check the cooling and the power limit (nvidia-smi -q -d PERFORMANCE,POWER,TEMPERATURE).",
+        Instance(Window(int(held.start_ns[0]), int(held.end_ns[-1])), int(held.lane[0])),
+    )

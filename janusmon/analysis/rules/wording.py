@@ -1,0 +1,49 @@
+"""Phrases that the rules share."""
+
+from collections.abc import Iterable
+
+from janusmon.analysis.host import NOT_INSTRUMENTED
+from janusmon.analysis.labels import brief
+from janusmon.analysis.operators_as_work import DATA_LOADING
+from janusmon.analysis.results import HostCode
+from janusmon.analysis.scene import Scene
+from janusmon.model.units import duration, percent
+
+_LISTED = 3
+
+
+def amount(scene: Scene, time_ns: float) -> str:
+    """A time in the window, as people weigh it: for each step, and as a share."""
+    share = percent(time_ns, scene.window.duration_ns)
+    if scene.steps:
+        return f"{duration(time_ns / len(scene.steps))} a step ({share})"
+    return f"{duration(time_ns)} ({share})"
+
+
+def shares(parts: Iterable[tuple[str, int]], total_ns: int) -> str:
+    listed = list(parts)[:_LISTED]
+    return ", ".join(f"{brief(name)} {percent(part_ns, total_ns)}" for name, part_ns in listed)
+
+
+def culprit(code: HostCode) -> str | None:
+    """The one name that best says what the host was doing."""
+    loaders = [name for name in code.stack if DATA_LOADING.search(name)]
+    largest = [name for name, _ in code.parts[:1] if name != NOT_INSTRUMENTED]
+    names = loaders[:1] or code.stack[-1:] or largest
+    return brief(names[0]) if names else code.line and _without_folders(code.line)
+
+
+def doing(code: HostCode) -> str:
+    """A sentence on where the host's time went."""
+    where = " > ".join(map(brief, code.stack[-4:]))
+    text = f"The host was in {where}" if where else "The host's time"
+    if len(code.parts) > 1:
+        text += f": {shares(code.parts, code.total_ns)}"
+    elif not where:
+        text = "The host was in no range, operator or driver call"
+    return f"{text}, at {_without_folders(code.line)}." if code.line else f"{text}."
+
+
+def _without_folders(frame: str) -> str:
+    """A frame without the folders of its file."""
+    return " ".join(word.rpartition("/")[2] for word in frame.split(" "))

@@ -1,0 +1,59 @@
+"""Reading a bounded part of a run, from some of its processes."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from janusmon.model.events import CALLS, RANGES, WORK, Events, Kind
+from janusmon.model.intervals import Window
+from janusmon.model.totals import Totals
+from janusmon.store.store import Store
+
+SLICE_EVENTS = 1 << 17
+"""What a pass over a whole run holds at once."""
+
+TIMELINE = (*WORK, *CALLS, *RANGES, Kind.FRAME, Kind.STEP)
+"""The kinds that a diagnosis reads."""
+
+
+def lanes_of(store: Store, sources: Collection[int] | None) -> list[int] | None:
+    """The lanes of these sources; None, like `sources`, stands for all."""
+    if sources is None:
+        return None
+    return [at for at, lane in enumerate(store.catalog.lanes) if lane.source in sources]
+
+
+def totals_of(store: Store, window: Window | None, sources: Collection[int] | None) -> Totals:
+    totals, lanes = store.totals(window), lanes_of(store, sources)
+    return totals if lanes is None else totals.on_lanes(lanes)
+
+
+def extent(totals: Totals, *kinds: Kind) -> Window | None:
+    """From the first start to the last end of events of these kinds."""
+    rows = totals.is_kind(*kinds)
+    if not rows.any():
+        return None
+    return Window(int(totals.rows["first_ns"][rows].min()), int(totals.rows["last_ns"][rows].max()))
+
+
+def on_lanes(events: Events, lanes: list[int] | None) -> Events:
+    return events if lanes is None else events[np.isin(events.lane, lanes)]
+
+
+def bounded(
+    store: Store, window: Window, max_events: int, lanes: list[int] | None, latest: bool = True
+) -> Window:
+    """The latest, or else earliest, part of the window in which `max_events` start."""
+    if store.estimate(window, TIMELINE) <= max_events:
+        return window
+    slices = store.slices(window, max_events // 2, TIMELINE)
+    room = max_events
+    for part in reversed(slices) if latest else slices:
+        blocks = (on_lanes(events, lanes).start_ns for events in store.blocks(part, TIMELINE))
+        starts = np.concatenate([np.zeros(0, np.int64), *(s[part.holds(s)] for s in blocks)])
+        if len(starts) > room:
+            at = len(starts) - room - 1 if latest else room
+            cut_ns = int(np.partition(starts, at)[at])
+            return Window(cut_ns, window.end_ns) if latest else Window(window.start_ns, cut_ns)
+        room -= len(starts)
+    return window

@@ -1,0 +1,47 @@
+"""A report as one rectangular CSV: every row of every table, with raw numbers and full names."""
+
+import csv
+import io
+import re
+
+from janusmon.model.names import printable
+from janusmon.report.document import Cell, Column, Item, Report, Table, Unit
+
+_SUFFIXED = (Unit.NS, Unit.BYTES, Unit.BYTES_PER_S, Unit.SHARE)
+
+
+def render(report: Report) -> str:
+    """The `table` column names each row's section. Tables share columns of one name."""
+    records: list[dict[str, Cell]] = []
+    for section in report.sections:
+        for block in section.blocks:
+            if isinstance(block, Table):
+                keys = ["table", *map(_key, block.columns)]
+                records += (
+                    dict(zip(keys, [section.title, *row], strict=True)) for row in block.rows
+                )
+            elif isinstance(block, Item):
+                details = " ".join(block.details)
+                records.append(
+                    {"table": section.title, "summary": block.headline, "details": details}
+                )
+    text = io.StringIO()
+    header = dict.fromkeys(["table", *(key for record in records for key in record)])
+    writer = csv.DictWriter(text, header, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _inert(cell) for key, cell in record.items()} for record in records)
+    return text.getvalue()
+
+
+def _key(column: Column) -> str:
+    key = re.sub(r"\W+", "_", column.title.lower()).strip("_")
+    suffix = column.unit.value if column.unit in _SUFFIXED else ""
+    return key if key.endswith(suffix) else f"{key}_{suffix}"
+
+
+def _inert(cell: Cell) -> Cell:
+    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

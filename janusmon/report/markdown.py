@@ -1,0 +1,47 @@
+"""A report as Markdown, for a pull request or a wiki."""
+
+import re
+from collections.abc import Iterable
+
+from janusmon.model.names import printable
+from janusmon.report.document import Block, Item, Preformatted, Report, Table, shown_rows
+
+# What starts markup anywhere in a line, and what would turn an address or a name into a link.
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )")
+
+
+def render(report: Report) -> str:
+    parts = [f"# {_text(report.title)}"]
+    for section in report.sections:
+        if section.title:
+            parts.append(f"## {_text(section.title)}")
+        parts += map(_block, section.blocks)
+    return "\n\n".join(parts) + "\n"
+
+
+def _text(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", printable(text))
+
+
+def _block(block: Block) -> str:
+    if isinstance(block, Table):
+        return _table(block)
+    if isinstance(block, Preformatted):
+        return "\n".join(f"    {printable(line)}" for line in block.lines)
+    if isinstance(block, Item):
+        return "\n\n   ".join([f"1. **{_text(block.headline)}**", *map(_text, block.details)])
+    return _text(block)
+
+
+def _table(table: Table) -> str:
+    rows, more = shown_rows(table)
+    lines = [
+        _row(_text(column.title) for column in table.columns),
+        _row("---" if column.unit.is_text else "---:" for column in table.columns),
+        *(_row(map(_text, row)) for row in rows),
+    ]
+    return "\n".join(lines) + (f"\n\nAnd {more:,} more." if more else "")
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
