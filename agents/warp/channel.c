@@ -172,6 +172,9 @@ static void count_skipped(struct channel *channel) {
             }
         }
     }
+    if (fresh)
+        janus_notice(false, "Warp sections are sampled: the kernels made more than the capacity or "
+                            "the budget allows.");
     janus_lose(JANUS_SAMPLED, fresh, 0, 0);
 }
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from janusmon.analysis import columns
 from janusmon.analysis.warp_launches import Launch
 from janusmon.model import units
 from janusmon.model.catalog import Catalog
@@ -147,7 +148,7 @@ def _depths(sections: Events, row: Ints) -> Ints:
     apart_ns = row * (sections.end_ns.max() - origin_ns + 1) - origin_ns
     lasting = sections.duration_ns > 0
     ends = np.sort((sections.end_ns + apart_ns)[lasting])
-    ended = np.searchsorted(ends, sections.start_ns + apart_ns, side="right")
+    ended: Ints = np.searchsorted(ends, sections.start_ns + apart_ns, side="right")
     begun: Ints = np.cumsum(lasting) - lasting
     return begun - ended
 
@@ -175,10 +176,8 @@ def _table(
     catalog: Catalog,
     warp_time_ns: int,
 ) -> tuple[SectionTotal, ...]:
-    key = ids[3] << 32 | sections.name
-    order, durations_ns = np.argsort(key, kind="stable"), sections.duration_ns
-    totals = []
-    for rows in np.split(order, np.flatnonzero(np.diff(key[order])) + 1):
+    durations_ns, totals = sections.duration_ns, []
+    for _, rows in columns.groups(ids[3] << 32 | sections.name):
         lengths_ns, cycles = durations_ns[rows], sections.value[rows]
         counted = bool((cycles >= 0).all())
         worst = rows[(cycles if counted else lengths_ns).argmax()]
@@ -191,9 +190,9 @@ def _table(
                 count=len(rows),
                 total_ns=total_ns,
                 share=total_ns / max(warp_time_ns, 1),
-                p50_ns=int(np.median(lengths_ns)),
+                p50_ns=columns.percentile(lengths_ns, 0.5),
                 max_ns=int(lengths_ns.max()),
-                p50_cycles=int(np.median(cycles)) if counted else None,
+                p50_cycles=columns.percentile(cycles, 0.5) if counted else None,
                 max_cycles=int(cycles.max()) if counted else None,
                 worst=Place(*(int(each[worst]) for each in ids[:3])),
             )

@@ -15,7 +15,9 @@ from janusmon.analysis.rules import (
     regression,
     small_grid,
     straggler,
+    tail_wave,
     throttled,
+    warp_imbalance,
 )
 from janusmon.analysis.scene import Scene
 
@@ -30,6 +32,8 @@ RULES = (
     exposed_comm,
     regression,
     throttled,
+    warp_imbalance,
+    tail_wave,
     small_grid,
     fusable,
     memory_pressure,

@@ -1,0 +1,36 @@
+"""A kernel's last blocks keep a few SMs busy while the rest have none left."""
+
+from collections.abc import Iterator
+
+from janusmon.analysis.results import Finding
+from janusmon.analysis.rules.uneven_launches import uneven
+from janusmon.analysis.scene import Scene
+from janusmon.analysis.warp_balance import Balance
+from janusmon.model.units import percent
+
+_MIN_SHARE = 0.1  # of the launch
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    found = uneven(scene, _loss_ns)
+    if found is None:
+        return
+    worst, breakdown = found.worst, found.worst.breakdown
+    sms = len(breakdown.sms)
+    yield Finding(
+        "tail-wave",
+        found.saving_ns,
+        f"The last wave of {found.kernel} uses {worst.last_wave_sms} of {sms} SMs",
+        f"Its {len(breakdown.blocks):,} blocks do not divide evenly among the SMs. The mean SM "
+        f"had none for {breakdown.length(worst.sm_loss_ns)} of the launch's "
+        f"{breakdown.length(worst.duration_ns)} ({percent(worst.sm_loss_ns, worst.duration_ns)})."
+        f"{found.also} The saving assumes that the work would spread evenly.",
+        f"Choose a tile size that makes the blocks a multiple of {sms} or many times more, or "
+        "let one block on each SM take small pieces of work from a queue.",
+        found.instance(scene),
+    )
+
+
+def _loss_ns(balance: Balance) -> int:
+    matters = balance.sm_loss_ns >= _MIN_SHARE * balance.duration_ns
+    return balance.sm_loss_ns if matters and balance.extra_blocks else 0
