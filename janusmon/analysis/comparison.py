@@ -1,0 +1,176 @@
+"""What changed between two runs, for each step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from janusmon.analysis.change import NOTHING, Change, Level
+from janusmon.analysis.scene import MAX_EVENTS, Scene
+from janusmon.analysis.step_costs import Cost, StepCosts, step_costs
+from janusmon.analysis.tensors import TensorChange, tensor_changes
+from janusmon.model.intervals import Window
+from janusmon.model.names import printable
+from janusmon.model.units import duration, percent
+from janusmon.store.store import Store
+
+_FEW_STEPS = 10
+_MIN_SHARED = 0.5  # of the work's time, in names that both runs have
+_UNEVEN = 0.1  # the mean step's change, beyond the undisturbed step's
+
+
+@dataclass(frozen=True, slots=True)
+class NamedChange:
+    name: str
+    change: Change
+    old_count: float | None = None  # calls in a step
+    new_count: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """Times are those of an undisturbed step, or of the whole run unless `per_step`.
+
+    Kernels, transfers and ranges have the largest change first, and noise last.
+    """
+
+    old: StepCosts
+    new: StepCosts
+    step: Change
+    budget: tuple[NamedChange, ...]  # the parts of a step, as the mean of the devices
+    kernels: tuple[NamedChange, ...]  # by full name, summed over the devices
+    transfers: tuple[NamedChange, ...]  # by direction
+    ranges: tuple[NamedChange, ...]  # and operators
+    tensors: tuple[TensorChange, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def per_step(self) -> bool:
+        return self.old.origin is not None
+
+    @property
+    def came(self) -> tuple[NamedChange, ...]:
+        return tuple(kernel for kernel in self.kernels if not kernel.old_count)
+
+    @property
+    def went(self) -> tuple[NamedChange, ...]:
+        return tuple(kernel for kernel in self.kernels if not kernel.new_count)
+
+
+def compare(
+    old: Store,
+    new: Store,
+    old_window: Window | None = None,
+    new_window: Window | None = None,
+    max_events: int = MAX_EVENTS,
+) -> Comparison:
+    """Compare two runs, or parts of them. Steps come from the last `max_events` of each."""
+    first = Scene.load(old, old_window, max_events=max_events)
+    second = Scene.load(new, new_window, max_events=max_events)
+    by_step = first.steps is not None and second.steps is not None
+    before, after = step_costs(first, old_window, by_step), step_costs(second, new_window, by_step)
+    step = Change.between(before.step, after.step)
+    return Comparison(
+        before,
+        after,
+        step,
+        _budget(before.budget, after.budget),
+        _changes(before.kernels, after.kernels),
+        _changes(before.transfers, after.transfers),
+        _changes(before.ranges, after.ranges),
+        tensor_changes(old, new, old_window, new_window),
+        (*_unlike(old, new), *_unlike_work(before, after), *_doubts(before, after, step)),
+    )
+
+
+def _budget(old: dict[str, Level], new: dict[str, Level]) -> tuple[NamedChange, ...]:
+    return tuple(
+        NamedChange(part, Change.between(old[part], new[part]))
+        for part in old
+        if part in new and (old[part].value_ns or new[part].value_ns)
+    )
+
+
+def _changes(old: dict[str, Cost], new: dict[str, Cost]) -> tuple[NamedChange, ...]:
+    absent = Cost(NOTHING, 0)
+    changes = []
+    for name in old | new:
+        before, after = old.get(name, absent), new.get(name, absent)
+        change = Change.between(before.level, after.level)
+        changes.append(NamedChange(name, change, before.calls, after.calls))
+
+    def importance(each: NamedChange) -> tuple[bool, int]:
+        quiet = each.change.within_noise
+        return quiet, -(each.change.new_ns if quiet else abs(each.change.delta_ns))
+
+    return tuple(sorted(changes, key=importance))
+
+
+def _unlike(old: Store, new: Store) -> Iterator[str]:
+    before, after = _devices(old), _devices(new)
+    if before != after:
+        yield f"The runs are not comparable: the old one ran on {before}, the new one on {after}."
+    if old.info.origin != new.info.origin:
+        yield (
+            f"Different tools recorded the runs ({old.info.origin} and {new.info.origin}), "
+            "and each slows a program in its own way."
+        )
+    elif set(old.info.metrics) != set(new.info.metrics):
+        differing = ", ".join(sorted(set(old.info.metrics) ^ set(new.info.metrics)))
+        yield f"Only one of the runs collected {differing}."
+    for side, store in (("old", old), ("new", new)):
+        quality = store.quality()
+        if quality.dropped or quality.skipped:
+            yield f"The {side} run lacks {quality.dropped + quality.skipped:,} events."
+        if not quality.complete and not store.live:
+            yield f"The {side} run was cut short or killed."
+        elif store.end and store.end.exit_code:
+            yield f"The {side} run failed, with exit status {store.end.exit_code}."
+
+
+def _devices(store: Store) -> str:
+    catalog = store.catalog
+    used = {
+        lane.device for lane in catalog.lanes if lane.device is not None and lane.ident is not None
+    }
+    names = [printable(catalog.devices[each].name or "an unnamed device") for each in used]
+    counted = [
+        name if names.count(name) == 1 else f"{names.count(name)} × {name}"
+        for name in sorted(set(names))
+    ]
+    return " and ".join(counted) or "no device"
+
+
+def _unlike_work(old: StepCosts, new: StepCosts) -> Iterator[str]:
+    before, after = (old.kernels, new.kernels) if old.kernels else (old.ranges, new.ranges)
+    both = [*before.items(), *after.items()]
+    total_ns = sum(cost.level.value_ns for _, cost in both)
+    shared_ns = sum(cost.level.value_ns for name, cost in both if name in before and name in after)
+    if shared_ns < _MIN_SHARED * total_ns:
+        yield (
+            f"The runs may not be comparable: only {percent(shared_ns, total_ns)} of their time "
+            f"is in {'kernels' if old.kernels else 'ranges'} that both have."
+        )
+    if old.origin != new.origin:
+        yield (
+            f"The steps may not be comparable: the old run's are from {old.origin}, "
+            f"the new run's from {new.origin}."
+        )
+
+
+def _doubts(old: StepCosts, new: StepCosts, step: Change) -> Iterator[str]:
+    fewest = min(len(old.steps_ns), len(new.steps_ns))
+    if old.origin is None:
+        yield (
+            "Steps were not found in both runs, so whole runs are compared and the noise is "
+            "unknown. Mark steps with janusmon.step() or a repeating range."
+        )
+    elif fewest < _FEW_STEPS:
+        yield f"One run has only {fewest} complete step(s); judging noise takes {_FEW_STEPS}."
+    elif step.old_ns:
+        before_ns, after_ns = float(np.mean(old.steps_ns)), float(np.mean(new.steps_ns))
+        if after_ns / before_ns - step.new_ns / step.old_ns > _UNEVEN:
+            yield (
+                f"The mean step rose more than the undisturbed one, from {duration(before_ns)} to "
+                f"{duration(after_ns)}: the machine was busier, or only some steps got slower."
+            )

@@ -1,0 +1,107 @@
+import tempfile
+
+import pytest
+
+from janusmon.model.events import Direction, Event, Kind
+from janusmon.model.facts import Loss, Progress
+from janusmon.recording.files import FileMedium
+from janusmon.store.store import Store
+from tests.support.runs import RunBuilder
+
+SECOND = 10**9
+
+
+class Followed(RunBuilder):
+    """A run that is read while it is written."""
+
+    def __init__(self):
+        pytest.importorskip("prometheus_client")
+        from janusmon.exporters.prometheus import RunMetrics
+
+        super().__init__(rank=3)
+        self.store = Store()
+        self.store.live = True
+        self.store.add(FileMedium(self.file))
+        self.metrics = RunMetrics(self.store)
+
+    def kernel(self, name, start_s, end_s, stream=7):
+        self.add(Kind.KERNEL, self.stream(stream), name, start_s * SECOND, end_s * SECOND)
+
+    def next_segment(self):
+        last, self.file = self.file, tempfile.TemporaryFile()  # noqa: SIM115
+        self.writer.continue_in(self.file)
+        last.flush()
+        self.file.flush()
+        self.store.add(FileMedium(self.file))
+        self.store.advance()
+
+    def look(self, now_s):
+        self.writer.reach(int(now_s * SECOND))
+        self.writer.flush()
+        self.file.flush()
+        self.store.advance()
+        self.metrics.update()
+
+    def values(self, name, label):
+        families = self.metrics.registry.collect()
+        samples = [each for family in families for each in family.samples]
+        return {x.labels[label]: x.value for x in samples if x.name == f"janus_{name}_total"}
+
+
+def test_work_is_counted_once_however_often_it_is_looked_at():
+    run = Followed()
+    run.kernel("void ns::gemm<float>(int)", 0, 2)
+    run.add(Kind.COPY, run.stream(), "copy", 0, SECOND, value=500, flags=Direction.DtoH)
+    for now_s in (3, 4):
+        run.look(now_s)
+        assert run.values("kernels", "kernel") == {"gemm<float>": 1}
+        assert run.values("kernel_seconds", "rank") == {"3": 2}
+        assert run.values("transfer_bytes", "direction") == {"DtoH": 500}
+
+
+def test_counters_go_on_growing_when_segments_are_deleted():
+    run = Followed()
+    for second in range(5):
+        run.kernel("gemm", second, second + 1)
+        run.writer.lose(Loss("dropped", 7, run.source, second * SECOND, second * SECOND))
+        run.look(second + 1.5)
+        assert run.values("kernels", "kernel") == {"gemm": second + 1}
+        assert run.values("lost_events", "reason")["dropped"] == 7 * (second + 1)
+        run.next_segment()
+        run.store.remove(run.store.parts[0])
+    assert sum(run.values("device_seconds", "state").values()) == pytest.approx(5)
+
+
+def test_labels_are_bounded_and_nothing_is_left_uncounted():
+    run = Followed()
+    for number in range(300):
+        run.kernel(f"generated_{number}", number, number + 1)
+    run.look(301)
+    run.kernel("the_main_kernel", 301, 400)
+    run.look(401)
+    counts = run.values("kernels", "kernel")
+    assert len(counts) <= 101
+    assert sum(counts.values()) == 301
+    assert counts["the_main_kernel"] == 1
+
+
+def test_overlap_counts_once_and_lost_time_is_not_idle():
+    run = Followed()
+    run.kernel("a", 0, 2)
+    run.kernel("b", 1, 3, stream=8)
+    run.writer.lose(Loss("dropped", 1, run.source, 5 * SECOND, 7 * SECOND))
+    run.look(10.5)
+    assert run.values("device_seconds", "state") == {"busy": 3, "idle": 5, "missing": 2}
+
+
+def test_time_under_unfinished_work_is_classed_once_it_has_ended():
+    run = Followed()
+    run.kernel("a", 0, 1)
+    begun = Event(2 * SECOND, 2 * SECOND, Kind.KERNEL, run.stream())
+    run.writer.progress(run.source, Progress((begun,), complete_until_ns=2 * SECOND))
+    run.look(9)
+    assert run.values("device_seconds", "state") == {"busy": 1, "idle": 1, "missing": 0}
+    run.kernel("long", 2, 10)
+    run.writer.progress(run.source, Progress())
+    run.look(11.5)
+    assert run.values("device_seconds", "state") == {"busy": 9, "idle": 2, "missing": 0}
