@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from janusmon.importers import summary
+from janusmon.importers import rocprof, summary
 from janusmon.importers.chrome.header import Header
 from janusmon.importers.chrome.reader import ChromeReader
 from janusmon.importers.input import Input, UnknownKind, Unreadable
@@ -21,11 +20,10 @@ _WANTED_KEY = re.compile(rb'"(?:%s)"\s*:' % "|".join(["traceEvents", *_HEADER_FI
 
 
 def read_json(source: Input, target: Target, options: Options) -> None:
-    with ExitStack() as cleanup:
-        try:
-            _Document(source, target, ChromeReader(target, options, cleanup)).read()
-        except RecursionError:
-            raise TooDeep from None
+    try:
+        _Document(source, target, ChromeReader(target, options)).read()
+    except RecursionError:
+        raise TooDeep from None
 
 
 class _Document:
@@ -76,6 +74,9 @@ class _Document:
             if key == "traceEvents" and stream.peek() == b"[":
                 self._found = key
                 self._chrome.read(stream)
+            elif key == rocprof.KEY:
+                self._found = key
+                rocprof.read_rocprof(stream, self._target)
             elif field := _HEADER_FIELDS.get(key):
                 if (value := stream.value(field.type)) is not None:
                     setattr(self._header, field.name, value)
@@ -89,7 +90,9 @@ class _Document:
         self._chrome.finish(self._header)
         facts, writer = self._chrome.native.facts, self._target.writer
         if facts.info:
-            writer.describe(replace(facts.info, key=writer.info.key))
+            # Files that were exported together are on one clock.
+            boot = facts.info.boot or facts.info.key
+            writer.describe(replace(facts.info, key=writer.info.key, boot=boot))
         if facts.clock:
             writer.pair_clocks(facts.clock)
         self._target.end = facts.end or self._target.end

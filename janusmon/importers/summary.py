@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from janusmon.importers.chrome.records import Int64
 from janusmon.importers.input import UnknownKind
+from janusmon.importers.json_stream import Int64
 from janusmon.importers.target import Target
 
 KEYS = ("kernels", "transfers")

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from janusmon.importers.formats import convert
+from janusmon.importers.formats import NSYS_SUFFIXES, convert
 from janusmon.importers.input import Input, OnProgress, UnknownKind, Unreadable
 from janusmon.importers.target import Options
 from janusmon.model.errors import JanusError
@@ -63,7 +63,10 @@ class _Opener:
     def _folder(self, folder: Path) -> list[_Opened]:
         opened: list[_Opened] = []
         passed: list[str] = []
-        for path in _candidates(folder):
+        for path in _files_in(folder):
+            if better := _better_copy(path):
+                self._store.notify(Notice(f"{better} was read in place of {path.name}."))
+                continue
             try:
                 opened += self._file(path)
             except Unreadable as error:
@@ -101,21 +104,26 @@ def _open(path: Path, options: Options, on_progress: OnProgress) -> _Opened:
         return _Opened(path, medium, imported=True)
 
 
-def _candidates(folder: Path) -> list[Path]:
-    """Every file below a folder, but for those that only repeat a neighbour."""
-    found = {
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(
         path
         for path in folder.rglob("*")
         if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
-    }
-    for path in list(found):
-        if path.name.endswith(".xplane.pb"):
-            host = path.name.removesuffix("xplane.pb")
-            copies = f"{host}trace.json.gz", "perfetto_trace.json.gz"
-            found -= set(map(path.with_name, copies))
-        elif path.suffix == ".gz" and path.with_suffix("") in found:
-            found.discard(path)
-    return sorted(found)
+    )
+
+
+def _better_copy(path: Path) -> Path | None:
+    """A neighbour that holds the same run, which would otherwise count twice."""
+    plain = path.name.removesuffix(".gz")
+    others = [plain, f"{plain.removesuffix('.json')}.janus"]
+    if path.suffix in NSYS_SUFFIXES:
+        others.append(f"{path.stem}.sqlite")
+    if plain.endswith(".trace.json"):
+        others.append(f"{plain.removesuffix('trace.json')}xplane.pb")
+    neighbours = [path.parent / name for name in others if name]
+    if plain == "perfetto_trace.json":
+        neighbours += path.parent.glob("*.xplane.pb")
+    return next((other for other in neighbours if other != path and other.is_file()), None)
 
 
 def _place_undated(store: Store) -> None:

@@ -7,7 +7,8 @@ from msgspec import Struct, field
 
 from janusmon.importers import xla
 from janusmon.importers.chrome.processes import Processes
-from janusmon.importers.chrome.records import Int64, Label, TraceEvent, ident, text
+from janusmon.importers.chrome.records import Label, TraceEvent, ident, text
+from janusmon.importers.json_stream import Int64
 from janusmon.importers.naming import call_kind, copy_flags, is_call
 from janusmon.importers.target import Ident, Target, int64
 from janusmon.importers.xla import Meaning

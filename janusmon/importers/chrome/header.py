@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from janusmon.importers.chrome.records import Int64
+from janusmon.importers.json_stream import Int64
 from janusmon.importers.target import Target
 from janusmon.model.facts import Clock
 

@@ -11,14 +11,13 @@ from msgspec import Raw, Struct, field
 from janusmon.importers.chrome.processes import Processes
 from janusmon.importers.chrome.records import (
     NULL,
-    Int64,
     Label,
     TraceEvent,
     arguments,
     ident,
     text,
 )
-from janusmon.importers.json_stream import decode
+from janusmon.importers.json_stream import Int64, decode
 from janusmon.importers.memo import Memo
 from janusmon.importers.naming import call_kind, copy_flags
 from janusmon.importers.target import Ident, Target, int64

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from janusmon.importers.chrome.records import NULL, TraceEvent
 from janusmon.importers.chrome.times import ends, nanoseconds
-from janusmon.importers.json_stream import decode
+from janusmon.importers.json_stream import Int64, decode
 from janusmon.importers.target import Target
 from janusmon.model.events import COLUMNS, Events
 from janusmon.model.facts import Facts
@@ -15,21 +16,31 @@ from janusmon.model.facts import Facts
 FACTS_EVENT = "janusmon"
 """The name of the metadata events whose arguments are facts."""
 
-CARRIED = tuple(COLUMNS)[2:]
+EVENT_COLUMNS = tuple(COLUMNS)[2:]
 """The columns in an event's "janus" key."""
+
+
+class Carried(Struct):
+    """The arguments of a facts event."""
+
+    origin_ns: Int64  # the run's time at which "ts" is 0
+    facts: Facts
 
 
 class Native:
     def __init__(self, target: Target) -> None:
         self.facts = Facts()
         self._target = target
+        self._origin_ns = 0
         self._sources: dict[int, int] = {}
         self._devices: dict[int, int] = {}
         self._ids: dict[str, dict[int, int]] = {"lane": {}, "name": {}, "attrs": {}}
 
     def learn(self, event: TraceEvent) -> None:
         try:
-            self._define(decode(bytes(event.args), Facts))
+            carried = decode(bytes(event.args), Carried)
+            self._origin_ns = carried.origin_ns
+            self._define(carried.facts)
         except (ValueError, KeyError, OverflowError):
             self._target.lose("skipped", 1)
 
@@ -39,7 +50,7 @@ class Native:
         rest = [event for event in events if not self._knows(event.janus)]
         if not ours:
             return rest
-        columns = dict(zip(CARRIED, np.array([event.janus for event in ours]).T, strict=True))
+        columns = dict(zip(EVENT_COLUMNS, np.array([event.janus for event in ours]).T, strict=True))
         for name, ids in self._ids.items():
             columns[name] = np.array([ids[each] for each in columns[name].tolist()])
         start_ns = nanoseconds(ours, "ts", 1000)
@@ -47,15 +58,14 @@ class Native:
         lasting = np.array([event.dur is not NULL for event in ours])
         durations = nanoseconds([event for event in ours if event.dur is not NULL], "dur", 1000)
         end_ns[lasting] = ends(start_ns[lasting], durations)
-        rows = Events.of(start_ns, end_ns=end_ns, **columns)
+        rows = Events.of(start_ns + self._origin_ns, end_ns=end_ns + self._origin_ns, **columns)
         begun = np.array([event.ph == "B" for event in ours])
         self._target.leave_open(rows[begun].rows())
-        self._target.writer.add(rows[~begun & (rows.end_ns >= start_ns)])
-        self._target.lose("untimed", int(np.count_nonzero(rows.end_ns < start_ns)))
+        self._target.add(rows[~begun])
         return rest
 
     def _knows(self, carried: tuple[int, ...]) -> bool:
-        if len(carried) != len(CARRIED):
+        if len(carried) != len(EVENT_COLUMNS):
             return False
         kind, lane, name, flags, attrs = carried[:5]
         ids = self._ids

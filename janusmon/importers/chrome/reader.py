@@ -1,15 +1,10 @@
 """Sorts a trace's events into those that can be read at once and those that must wait."""
 
-import struct
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from operator import attrgetter
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
-import msgspec
 import numpy as np
-import zstandard
 
 from janusmon.importers.chrome.dialects import Dialects, Marks
 from janusmon.importers.chrome.flows import Flows
@@ -23,6 +18,7 @@ from janusmon.importers.chrome.times import UNIT_NS, ends, nanoseconds
 from janusmon.importers.input import UnknownKind
 from janusmon.importers.json_stream import JsonStream
 from janusmon.importers.memo import Memo
+from janusmon.importers.spill import Spill
 from janusmon.importers.target import Options, Target
 from janusmon.model.events import Ints, Kind, Mask
 
@@ -32,14 +28,13 @@ _Route: TypeAlias = tuple[str, str | None, Label, Label, Label]
 _IGNORED, _LATER, _METADATA, _FLOW, _NO_PHASE = range(-5, 0)
 _ROUTE_KEY = attrgetter("ph", "cat", "name", "pid", "tid")
 _SAMPLE_EVENTS = 1000
-_LENGTH = struct.Struct("<I")
 _UNIT_NAMES = {"ns": "nanoseconds", "us": "microseconds", "ms": "milliseconds", "s": "seconds"}
 
 
 class ChromeReader:
     """Labels may come last, so events that depend on them wait in a temporary file."""
 
-    def __init__(self, target: Target, options: Options, cleanup: ExitStack) -> None:
+    def __init__(self, target: Target, options: Options) -> None:
         self.native = Native(target)
         self.seen = 0  # events that have a phase
         self._target = target
@@ -50,7 +45,7 @@ class ChromeReader:
         self._kineto = Kineto(target, self._processes)
         self._flows = Flows()
         self._routes = Memo(self._route)
-        self._waiting: IO[bytes] = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._waiting = Spill(TraceEvent)
         self._sample: list[TraceEvent] = []
 
     def read(self, stream: JsonStream) -> None:
@@ -71,7 +66,7 @@ class ChromeReader:
         target.set_origin("warp-trace" if warps else "chrome-trace")
         self._flows.sort()
         general = General(target, self._processes, self._kineto, dialects, self._flows)
-        for events in self._waited():
+        for events in self._waiting.batches():
             general.add(events, UNIT_NS[unit])
         general.finish()
         self._kineto.finish()
@@ -143,16 +138,8 @@ class ChromeReader:
             self._kineto.add(chosen, routes[ours], start_ns, ends(start_ns, duration_ns[ours]))
 
     def _defer(self, events: list[TraceEvent]) -> None:
-        if events:
-            self._sample += events[: _SAMPLE_EVENTS - len(self._sample)]
-            packed = zstandard.compress(msgspec.json.encode(events), 1)
-            self._waiting.write(_LENGTH.pack(len(packed)) + packed)
-
-    def _waited(self) -> Iterator[list[TraceEvent]]:
-        self._waiting.seek(0)
-        while length := self._waiting.read(_LENGTH.size):
-            packed = self._waiting.read(_LENGTH.unpack(length)[0])
-            yield msgspec.json.decode(zstandard.decompress(packed), type=list[TraceEvent])
+        self._sample += events[: _SAMPLE_EVENTS - len(self._sample)]
+        self._waiting.add(events)
 
 
 def _pick(events: Sequence[TraceEvent], chosen: Mask) -> list[TraceEvent]:

@@ -4,15 +4,14 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from operator import attrgetter
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw, Struct
 
-from janusmon.importers.json_stream import decode
+from janusmon.importers.json_stream import Int64, decode
 from janusmon.importers.target import Ident
 
-Int64: TypeAlias = Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
 Label: TypeAlias = int | float | str | None
 
 NULL = Raw(b"null")

@@ -1,0 +1,1 @@
+"""NVIDIA's profilers' databases: Nsight Systems exports and nvprof."""

@@ -1,0 +1,178 @@
+"""The tables of CUPTI's device records, which both profilers write in much the same way."""
+
+from array import array
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from janusmon.importers.memo import Memo
+from janusmon.importers.sqlite.database import Columns, Database
+from janusmon.importers.target import Target
+from janusmon.model.events import UNKNOWN_BYTES, Direction, Events, Flag, Kind
+
+PREFIX = "CUPTI_ACTIVITY_KIND_"
+
+_PLACE = "start end globalPid deviceId contextId streamId correlationId"
+_SHAPE = (
+    "gridX gridY gridZ blockX blockY blockZ registersPerThread "
+    "staticSharedMemory dynamicSharedMemory graphId"
+)
+# CUpti_ActivityMemcpyKind, where an array is on the device, then Nsight's migrations.
+_DIRECTIONS = dict(
+    enumerate("unknown HtoD DtoH HtoD DtoH DtoD DtoD DtoD DtoD HtoH PtoP HtoD DtoH DtoD".split())  # noqa: SIM905
+)
+_FIRST_MIGRATION = 11
+_STREAM_WAIT_EVENT = 2
+
+
+@dataclass(frozen=True)
+class Activities:
+    database: Database
+    target: Target
+    kernel_name: Callable[[int], str]
+    stream: Callable[[tuple[int, int, int, int]], int]  # of a process, device, context and stream
+    pageable: int  # the number of this kind of memory; pinned is the next
+
+    def read(self) -> None:
+        streams = Memo(self.stream)
+        self._read_kernels(streams)
+        self._read_copies(streams)
+        for rows in self.database.batches(PREFIX + "MEMSET", f"{_PLACE} bytes"):
+            name = self.target.catalog.name("Memset")
+            self._add(rows, streams, kind=Kind.MEMSET, name=name, value=rows["bytes"])
+        self._read_waits(streams)
+        self._read_graphs(streams)
+
+    def _add(
+        self, rows: Columns, streams: Memo[tuple[int, int, int, int]], **columns: ArrayLike
+    ) -> None:
+        places = (rows[key] for key in ("globalPid", "deviceId", "contextId", "streamId"))
+        lane = streams.column(zip(*places, strict=True))
+        corr = np.maximum(rows["correlationId"], 0)
+        self.target.add(
+            Events.of(rows["start"], end_ns=rows["end"], lane=lane, corr=corr, **columns)
+        )
+
+    def _read_kernels(self, streams: Memo[tuple[int, int, int, int]]) -> None:
+        names: Memo[int] = Memo(lambda key: self.target.catalog.name(self.kernel_name(key)))
+        shapes = Memo(self._shape)
+        columns = f"{_PLACE} demangledName|shortName|name gridId {_SHAPE}"
+        for table in ("KERNEL", "CONCURRENT_KERNEL"):
+            for rows in self.database.batches(PREFIX + table, columns):
+                self._add(
+                    rows,
+                    streams,
+                    kind=Kind.KERNEL,
+                    name=names.column(rows["demangledName"]),
+                    attrs=shapes.column(zip(*map(rows.get, _SHAPE.split()), strict=True)),
+                    value=UNKNOWN_BYTES,
+                    aux=np.maximum(rows["gridId"], 0),
+                )
+
+    def _shape(self, numbers: tuple[int, ...]) -> int:
+        registers, static, dynamic, graph = numbers[6:]
+        return self.target.attributes(
+            grid=numbers[:3] if min(numbers[:3]) > 0 else None,
+            block=numbers[3:6] if min(numbers[3:6]) > 0 else None,
+            registers=registers if registers >= 0 else None,
+            shared_bytes=min(static + dynamic, 1 << 62) if min(static, dynamic) >= 0 else None,
+            graph=graph if graph > 0 else None,
+        )
+
+    def _read_copies(self, streams: Memo[tuple[int, int, int, int]]) -> None:
+        flags, routes = Memo(self._copy_flags), Memo(self._route)
+        names: Memo[int] = Memo(
+            lambda way: self.target.catalog.name(f"Memcpy {_DIRECTIONS.get(way, 'unknown')}")
+        )
+        columns = f"{_PLACE} bytes copyKind srcKind dstKind srcDeviceId dstDeviceId"
+        for table in ("MEMCPY", "MEMCPY2"):
+            for rows in self.database.batches(PREFIX + table, columns):
+                ways = rows["copyKind"]
+                ends = zip(ways, rows["srcDeviceId"], rows["dstDeviceId"], strict=True)
+                self._add(
+                    rows,
+                    streams,
+                    kind=Kind.COPY,
+                    name=names.column(ways),
+                    flags=flags.column(zip(ways, rows["srcKind"], rows["dstKind"], strict=True)),
+                    attrs=routes.column(ends),
+                    value=rows["bytes"],
+                )
+
+    def _copy_flags(self, key: tuple[int, int, int]) -> int:
+        way, *sides = key
+        direction = Direction[_DIRECTIONS.get(way, "unknown")]
+        if self.pageable in sides and way < _FIRST_MIGRATION:
+            return direction | Flag.PAGEABLE
+        return direction | (Flag.PINNED if self.pageable + 1 in sides else 0)
+
+    def _route(self, key: tuple[int, int, int]) -> int:
+        way, sender, receiver = key
+        between = _DIRECTIONS.get(way) == "PtoP" and min(sender, receiver) >= 0
+        return self.target.attributes(
+            src_device=sender if between else None,
+            dst_device=receiver if between else None,
+            migration=way >= _FIRST_MIGRATION or None,
+        )
+
+    def _read_waits(self, streams: Memo[tuple[int, int, int, int]]) -> None:
+        recorded: defaultdict[tuple[int, int], array[int]] = defaultdict(lambda: array("q"))
+        columns = "globalPid eventId correlationId"
+        for process, event, corr in self.database.rows(PREFIX + "CUDA_EVENT", columns):
+            recorded[process, event].append(corr)
+        for calls in recorded.values():
+            np.asarray(calls).sort()
+
+        def recorded_by(process: int, event: int, corr: int) -> int:
+            """A wait is for the latest record of its event, and correlation ids count upwards."""
+            calls = recorded.get((process, event), ())
+            at = bisect_left(calls, corr)
+            return max(calls[at - 1], 0) if at else 0
+
+        columns = f"{_PLACE} syncType|type eventId|cudaEventId"
+        for batch in self.database.batches(PREFIX + "SYNCHRONIZATION", columns):
+            # Some exports number other waits 2 as well, but give them no event.
+            kinds = zip(batch["syncType"], batch["eventId"], strict=True)
+            waits = [
+                at
+                for at, (kind, event) in enumerate(kinds)
+                if kind == _STREAM_WAIT_EVENT and 0 <= event < 0xFFFFFFFF
+            ]
+            rows = {key: tuple(column[at] for at in waits) for key, column in batch.items()}
+            value = list(
+                map(recorded_by, rows["globalPid"], rows["eventId"], rows["correlationId"])
+            )
+            name = self.target.catalog.name("Stream Wait Event")
+            self._add(rows, streams, kind=Kind.WAIT, name=name, value=value, aux=rows["eventId"])
+
+    def _read_graphs(self, streams: Memo[tuple[int, int, int, int]]) -> None:
+        for rows in self.database.batches(PREFIX + "GRAPH_TRACE", _PLACE):
+            name = self.target.catalog.name("CUDA graph")
+            self._add(rows, streams, kind=Kind.ANNOTATION, name=name)
+            self.target.notify(
+                "CUDA graphs were traced whole, so their kernels are missing and their time looks "
+                "idle. Profile with: nsys profile --cuda-graph-trace=node",
+                warning=True,
+            )
+
+
+def device_properties(
+    sms: int, memory: int, major: int, minor: int, warp: int, warps: int, *limits: int
+) -> dict[str, object]:
+    """From columns in this order, then the blocks, registers and shared memory of an SM."""
+    blocks, registers, shared = limits
+    numbers = {
+        "sm_count": sms,
+        "memory_bytes": memory,
+        "warp_size": warp,
+        "max_threads_per_sm": max(warp, 0) * warps,
+        "max_blocks_per_sm": blocks,
+        "registers_per_sm": registers,
+        "shared_bytes_per_sm": shared,
+    }
+    known: dict[str, object] = {key: n for key, n in numbers.items() if 0 < n < 1 << 63}
+    return known | {"compute_capability": [major, minor] if major > 0 else None}

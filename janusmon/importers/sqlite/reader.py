@@ -1,0 +1,20 @@
+"""Tells the databases apart by their tables."""
+
+from contextlib import closing
+
+from janusmon.importers.input import Input, UnknownKind
+from janusmon.importers.sqlite.database import Database
+from janusmon.importers.sqlite.nsys import Nsys
+from janusmon.importers.sqlite.nvprof import Nvprof
+from janusmon.importers.target import Options, Target
+
+
+def read_sqlite(source: Input, target: Target, _: Options) -> None:
+    target.api = "cuda"
+    with source.on_disk() as path, closing(Database(path, target, source.on_progress)) as database:
+        if "StringIds" in database.tables:
+            Nsys(database, target).read()
+        elif "StringTable" in database.tables:
+            Nvprof(database, target).read()
+        else:
+            raise UnknownKind("is an SQLite database, but not one of Nsight Systems or nvprof")

@@ -1,0 +1,9 @@
+"""Keeps users' text as text in a spreadsheet."""
+
+from janusmon.model.names import printable
+
+
+def spreadsheet_text(text: str) -> str:
+    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
