@@ -1,0 +1,75 @@
+"""Work that may be too slow for a frame. The frame goes out without it, and again with it."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+_Value = TypeVar("_Value")
+_MIN_REST_S = 1.0
+_REST_PER_CPU_S = 40  # on a live run, each job takes at most 1/40 of a core
+
+
+class Background:
+    def __init__(self) -> None:
+        self.paced = False  # the run is changing, so results are refreshed at leisure
+        self.failures: dict[str, None] = {}
+        self.on_result: Callable[[], None] = lambda: None
+        self._running: set[threading.Thread] = set()
+
+    @property
+    def idle(self) -> bool:
+        return not self._running
+
+    def start(self, job: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                job()
+            except Exception as error:  # The rest of the screen, and the run, must go on.
+                self.failures[f"An analysis failed: {type(error).__name__}: {error}"] = None
+            self.on_result()
+            self._running.discard(thread)
+
+        thread = threading.Thread(target=run, name="janus-background", daemon=True)
+        self._running.add(thread)
+        thread.start()
+
+
+class Later(Generic[_Value]):
+    """One result. A new key voids it; a new version leaves it on show until the next is ready."""
+
+    def __init__(self, background: Background) -> None:
+        self._background = background
+        self._result: tuple[Hashable, _Value] | None = None
+        self._asked: tuple[Hashable, Hashable] | None = None
+        self._busy = False
+        self._due_s = 0.0
+
+    def has(self, key: Hashable) -> bool:
+        return self._result is not None and self._result[0] == key
+
+    def now(self, key: Hashable, compute: Callable[[], _Value], version: Hashable) -> _Value:
+        """For work that is known to be quick."""
+        if self._result is None or self._asked != (key, version):
+            self._result, self._asked = (key, compute()), (key, version)
+        return self._result[1]
+
+    def get(
+        self, key: Hashable, compute: Callable[[], _Value], version: Hashable = None
+    ) -> _Value | None:
+        same_key = self._asked is not None and self._asked[0] == key
+        resting = same_key and self._background.paced and time.monotonic() < self._due_s
+        if not self._busy and not resting and self._asked != (key, version):
+            self._busy, self._asked = True, (key, version)
+            self._background.start(lambda: self._compute(key, compute))
+        result = self._result
+        return result[1] if result is not None and result[0] == key else None
+
+    def _compute(self, key: Hashable, compute: Callable[[], _Value]) -> None:
+        began_s = time.thread_time()
+        try:
+            self._result = key, compute()
+        finally:
+            rest_s = max(_MIN_REST_S, (time.thread_time() - began_s) * _REST_PER_CPU_S)
+            self._due_s = time.monotonic() + rest_s
+            self._busy = False

@@ -1,0 +1,98 @@
+"""A row of character cells: bars whose height is a share, and labelled boxes."""
+
+from __future__ import annotations
+
+import zlib
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import ArrayLike
+from rich.cells import cell_len
+
+from janusmon.model.events import Ints, Mask
+from janusmon.model.names import printable
+from janusmon.store.busy import Grid
+from janusmon.tui.draw.text import Line, Span
+
+LEVELS = " ▁▂▃▄▅▆▇█"
+LOST = "╳"
+PENDING = "░"
+BOX_CELLS = 4
+"""An event gets a box from this width."""
+
+_GLYPHS = np.array(list(LEVELS))
+
+
+def heights(part: ArrayLike, whole: ArrayLike, steps: int = 8) -> Ints:
+    """0 only for nothing and `steps` only for all, so that a lone event and a lone gap show."""
+    share = np.nan_to_num(np.asarray(part) / np.maximum(whole, 1e-300))
+    between = np.clip(np.rint(share * steps), 1, steps - 1)
+    return np.where(share <= 0, 0, np.where(share >= 1, steps, between)).astype(np.int64)
+
+
+def nearest_edges(grid: Grid, time_ns: Ints) -> list[int]:
+    """The cell edge nearest to each time, so that boxes which touch do not overlap."""
+    edges: list[int] = ((time_ns - grid.start_ns + grid.cell_ns // 2) // grid.cell_ns).tolist()
+    return edges
+
+
+def name_ink(name: str) -> str:
+    """One of the theme's `names`, the same for a name in every run. Numbers in it do not count."""
+    return f"name{zlib.crc32(name.rstrip('0123456789').encode(errors='replace')) % 60}"
+
+
+class Cells:
+    def __init__(self, count: int) -> None:
+        self.glyphs = [" "] * count
+        self.inks = [""] * count
+
+    @classmethod
+    def bars(cls, levels: Ints, ink: str | list[str]) -> Cells:
+        cells = cls(0)
+        cells.glyphs = _GLYPHS[levels].tolist()
+        cells.inks = [ink] * len(levels) if isinstance(ink, str) else ink
+        return cells
+
+    def fill(self, where: Mask, glyph: str, ink: str) -> None:
+        for at in np.flatnonzero(where).tolist():
+            self.glyphs[at], self.inks[at] = glyph, ink
+
+    def write(self, first: int, text: str, ink: str) -> None:
+        """Put text over the cells from `first`, as far as they go."""
+        glyphs = _glyphs(text, len(self.glyphs) - first)
+        self.glyphs[first : first + len(glyphs)] = glyphs
+        self.inks[first : first + len(glyphs)] = [ink] * len(glyphs)
+
+    def box(self, begin: int, end: int, label: str, ink: str, unended: bool = False) -> None:
+        """A box from `begin` up to `end`, which may be off screen. Its label never leaves it."""
+        first, last = max(begin, 0), min(end, len(self.glyphs))
+        if (room := last - first - 2) < 0:
+            return
+        ends = "[<"[begin < first] + "]>"[end > last or unended]
+        glyphs = _glyphs(label, room)
+        self.glyphs[first:last] = [ends[0], *glyphs, *"─" * (room - len(glyphs)), ends[1]]
+        self.inks[first:last] = [f"{ink} on {ink}_tint"] * (last - first)
+
+    def add_ink(self, first: int, last: int, ink: str) -> None:
+        first, last = max(first, 0), max(last, 0)
+        self.inks[first:last] = [f"{own} {ink}" for own in self.inks[first:last]]
+
+    def line(self) -> Line:
+        spans, first = [], 0
+        for ink, run in groupby(self.inks):
+            last = first + len(list(run))
+            spans.append(Span("".join(self.glyphs[first:last]), ink))
+            first = last
+        return spans
+
+
+def _glyphs(text: str, room: int) -> list[str]:
+    """An entry for each cell, so an empty one follows a wide character."""
+    text = printable(text[: max(room, 0)])
+    if text.isascii():
+        return list(text[:room])
+    glyphs: list[str] = []
+    for char in text:
+        if (cells := cell_len(char)) and len(glyphs) + cells <= room:
+            glyphs += [char, ""][:cells]
+    return glyphs

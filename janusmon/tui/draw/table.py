@@ -1,0 +1,115 @@
+"""A table that scrolls, sorts, and drops columns to fit."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from janusmon.tui.draw.layout import scrolled
+from janusmon.tui.draw.text import Line, Span, fit, inked, length, right
+from janusmon.tui.keys import Action
+
+_Row = TypeVar("_Row")
+
+
+@dataclass(frozen=True)
+class Column(Generic[_Row]):
+    title: str
+    cell: Callable[[_Row], str | Line]
+    width: int = 0  # 0 shares what the others leave
+    order: Callable[[_Row], Any] | None = None  # sorts ascending
+    drop: int = 0  # the highest goes first on a narrow screen; 0 stays
+    left: bool = False
+    least: int = 24  # other columns go before a sharing one gets narrower
+
+
+class Table(Generic[_Row]):
+    """Holds the selection, which stays with its row when rows move."""
+
+    def __init__(self, key: Callable[[_Row], Hashable]) -> None:
+        self.rows: list[_Row] = []
+        self.index = 0
+        self._key = key
+        self._columns: Sequence[Column[_Row]] = ()
+        self._sorted_by: str | None = None
+        self._top = 0
+        self._page = 1
+
+    @property
+    def selected(self) -> _Row | None:
+        return self.rows[self.index] if self.rows else None
+
+    def fill(self, columns: Sequence[Column[_Row]], rows: Sequence[_Row]) -> None:
+        """Rows keep their order until the user picks a column."""
+        chosen = self._key(self.rows[self.index]) if self.index else None
+        order = next((each.order for each in columns if each.title == self._sorted_by), None)
+        self._columns, self.rows = columns, sorted(rows, key=order) if order else list(rows)
+        kept = (at for at, row in enumerate(self.rows) if self._key(row) == chosen)
+        self._select(next(kept, self.index) if self.index else 0)
+
+    def act(self, action: Action) -> bool:
+        """Returns whether the action is a table's."""
+        if (rows := action.rows(self._page)) is not None:
+            self._select(self.index + rows)
+            return True
+        titles = [column.title for column in self._columns if column.order]
+        if action not in (Action.SORT_NEXT, Action.SORT_PREVIOUS) or not titles:
+            return False
+        forward = action is Action.SORT_NEXT
+        at = titles.index(self._sorted_by) if self._sorted_by in titles else -forward
+        self._sorted_by, self.index = titles[(at + (1 if forward else -1)) % len(titles)], 0
+        return True
+
+    def find(self, matches: Callable[[_Row], bool], step: int) -> bool:
+        """Select the next row that matches; with a step of 0, this one counts."""
+        count = len(self.rows)
+        for distance in range(abs(step), count + abs(step)):
+            if matches(self.rows[at := (self.index + distance * (step or 1)) % count]):
+                self._select(at)
+                return True
+        return False
+
+    def _select(self, index: int) -> None:
+        self.index = max(min(index, len(self.rows) - 1), 0)
+
+    def draw(self, title: str, width: int, height: int, focused: bool = True) -> list[Line]:
+        """The title and the columns' names in one line, then the rows."""
+        self._page = page = max(height - 1, 1)
+        self._top = scrolled(self._top, self.index, len(self.rows), page)
+        shown = self.rows[self._top : self._top + page]
+        if len(shown) < len(self.rows):
+            title += f" {self._top + 1}-{self._top + len(shown)} of {len(self.rows):,}"
+        columns = self._fitting(width)
+        lines = [self._heading(title, columns, focused)]
+        for at, row in enumerate(shown, self._top):
+            chosen = focused and at == self.index
+            line = [Span(">" if chosen else " ", "accent bold")]
+            for column, cells in columns:
+                content = column.cell(row)
+                content = [Span(content)] if isinstance(content, str) else content
+                align = fit if column.left or not column.width else right
+                line += [Span(" "), *align(content, cells)]
+            lines.append(inked(fit(line, width), "selected") if chosen else line)
+        return lines[:height]
+
+    def _fitting(self, width: int) -> list[tuple[Column[_Row], int]]:
+        columns = list(self._columns)
+        while True:
+            least = sum(column.least for column in columns if not column.width)
+            spare = width - 1 - sum(column.width + 1 for column in columns)
+            droppable = [each for each in columns if each.drop and each.title != self._sorted_by]
+            if spare >= least or not droppable:
+                return [(x, x.width or max(spare * x.least // least, 1)) for x in columns]
+            columns.remove(max(droppable, key=lambda column: column.drop))
+
+    def _heading(self, title: str, columns: list[tuple[Column[_Row], int]], focused: bool) -> Line:
+        (first, first_cells), *others = columns
+        mark = " ▾" if first.title == self._sorted_by else ""
+        line = [Span("─ ", "rule"), Span(title + mark, "accent bold" if focused else "bold")]
+        spare = first_cells + 1 - length(line)
+        line = fit([*line, Span(" " + "─" * spare if spare >= 0 else "", "rule")], first_cells + 2)
+        for column, cells in others:
+            chosen = column.title == self._sorted_by
+            name = [Span("▾" * chosen + column.title, "accent" if chosen else "dim")]
+            align = fit if column.left or not column.width else right
+            line += [Span(" "), *align(name, cells)]
+        return line

@@ -1,0 +1,97 @@
+"""Lines of styled text. An ink is a Rich style in which a theme's keys stand for colours."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import NamedTuple, Self, TypeAlias
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from janusmon.model.names import printable
+
+
+class _Span(NamedTuple):
+    text: str
+    ink: str
+    cells: int
+
+
+class Span(_Span):
+    """Text in one ink. All that reaches the screen is made here, so none can act on a terminal."""
+
+    __slots__ = ()
+
+    def __new__(cls, text: str, ink: str = "") -> Self:
+        if not text.isprintable():
+            text = printable(text)
+        return super().__new__(cls, text, ink, cell_len(text))
+
+
+Line: TypeAlias = list[Span]
+
+
+def length(line: Line) -> int:
+    return sum(span.cells for span in line)
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "\n".join("".join(span.text for span in line).rstrip() for line in lines)
+
+
+def crop(line: Line, width: int) -> Line:
+    """At most `width` cells."""
+    kept: Line = []
+    for span in line:
+        if span.cells >= width:
+            return [*kept, Span(set_cell_size(span.text, max(width, 0)), span.ink)]
+        kept.append(span)
+        width -= span.cells
+    return kept
+
+
+def fit(line: Line, width: int) -> Line:
+    """Exactly `width` cells: padded, or cut with an ellipsis."""
+    spare = width - length(line)
+    if spare >= 0:
+        return [*line, Span(" " * spare)] if spare else line
+    kept = crop(line, width - 1)
+    return [*kept, Span("…", kept[-1].ink)] if width > 0 else []
+
+
+def right(line: Line, width: int) -> Line:
+    spare = width - length(line)
+    return [Span(" " * spare), *line] if spare > 0 else fit(line, width)
+
+
+def spread(left: Line, last: Line, width: int) -> Line:
+    """`last` at the right edge, and as much of `left` as there is room for."""
+    room = width - length(last) - 1
+    return [*fit(left, room), Span(" "), *last] if last and room > 0 else fit(left + last, width)
+
+
+def joined(parts: Iterable[Line], separator: str = "  ", width: int = 1 << 30) -> Line:
+    """The parts that fit whole, in order."""
+    line: Line = []
+    for part in filter(None, parts):
+        longer = [*line, Span(separator, "dim"), *part] if line else part
+        if line and length(longer) > width:
+            break
+        line = longer
+    return line
+
+
+def inked(line: Line, ink: str) -> Line:
+    """With `ink` laid over each span's own."""
+    return [span._replace(ink=f"{span.ink} {ink}") for span in line]
+
+
+def wrap(text: str, width: int, ink: str = "", max_lines: int | None = None) -> list[Line]:
+    width = max(width, 4)
+    lines = textwrap.wrap(printable(text), width, break_on_hyphens=False)
+    pieces = [piece for line in lines for piece in chop_cells(line, width)]
+    if max_lines is not None and len(pieces) > max_lines:
+        pieces = [*pieces[: max_lines - 1], " ".join(pieces[max_lines - 1 : max_lines + 1])]
+    return [fit([Span(piece, ink)], width) for piece in pieces]
+
+
+def labelled(label: str, value: str, ink: str = "") -> Line:
+    return [Span(f"{label} ", "dim"), Span(value, ink)]

@@ -1,0 +1,75 @@
+"""The threads behind the screen: one polls the run, and one takes keys and draws frames."""
+
+import queue
+import threading
+from collections.abc import Callable
+
+from janusmon.tui.viewer import Frame, Viewer
+
+_POLL_S = 0.25
+_FROZEN_POLL_S = 1.0
+_STALLED_S = 1.5  # with no answer for this long, the status line still shows the lag growing
+
+
+class Engine:
+    """Only the drawing thread touches the viewer. Inputs that pile up share one frame."""
+
+    def __init__(self, viewer: Viewer, on_frame: Callable[[], object]) -> None:
+        self.frame: Frame | None = None
+        self.failure: BaseException | None = None
+        self._viewer = viewer
+        self._on_frame = on_frame
+        self._jobs: queue.Queue[Callable[[], object]] = queue.Queue()
+        self._stopped = threading.Event()
+        viewer.state.background.on_result = lambda: self.submit(viewer.invalidate)
+
+    @property
+    def idle(self) -> bool:
+        """Whether `frame` shows every input so far, and every result that it waited for."""
+        background = self._viewer.state.background
+        return background.idle and not self._jobs.unfinished_tasks and background.idle
+
+    def start(self) -> None:
+        self.submit(self._viewer.refresh)
+        for loop in (self._draw, self._poll):
+            threading.Thread(target=self._guard, args=[loop], name="janus-ui", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.submit(self._viewer.invalidate)
+
+    def submit(self, job: Callable[[], object]) -> None:
+        self._jobs.put(job)
+
+    def _guard(self, loop: Callable[[], None]) -> None:
+        try:
+            loop()
+        except BaseException as error:
+            if not self._stopped.is_set():
+                self.failure = error
+                self._on_frame()
+
+    def _poll(self) -> None:
+        session = self._viewer.state.session
+        while session.store.live:
+            if self._stopped.wait(_FROZEN_POLL_S if self._viewer.state.frozen else _POLL_S):
+                return
+            session.poll()
+            self.submit(self._viewer.refresh)
+
+    def _draw(self) -> None:
+        store = self._viewer.state.session.store
+        while True:
+            try:
+                jobs = [self._jobs.get(timeout=_STALLED_S if store.live else None)]
+            except queue.Empty:
+                jobs = []
+            jobs += [self._jobs.get() for _ in range(self._jobs.qsize())]
+            if self._stopped.is_set():
+                return
+            for job in jobs:
+                job()
+            self.frame = self._viewer.frame()
+            self._on_frame()
+            for _ in jobs:
+                self._jobs.task_done()

@@ -1,0 +1,73 @@
+"""Turns inks into styles, and glyphs into those that the terminal can show."""
+
+import re
+import unicodedata
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+from textual.color import Color
+from textual.strip import Strip
+
+from janusmon.tui.draw.text import Line, length
+from janusmon.tui.theme import Theme
+
+_ASCII = str.maketrans("▁▂▃▄▅▆▇█╳░■●◆─━╌│┤…µ×·≤▾▸°±", ".:-=+*%#X/#o*-#.||~ux.<v>'~")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_TINT = 0.2
+_MAX_STYLES = 4096
+
+# What an ink may say besides colours and Rich's own words: with colour, and without.
+_EFFECTS = {
+    "selected": ("on selection", "reverse"),
+    "shaded": ("on bar", ""),
+    "cursor": ("not reverse text on idle", "reverse"),
+    "column": ("on selection", ""),
+    "badge": ("reverse bold", "reverse bold"),
+}
+
+
+class Palette:
+    def __init__(self, theme: Theme, coloured: bool, ascii_only: bool) -> None:
+        self._theme = theme
+        self._coloured = coloured
+        self._ascii_only = ascii_only
+        self._styles: dict[str, Style] = {}
+
+    def strip(self, line: Line) -> Strip:
+        segments = [Segment(self._shown(span.text), self._style(span.ink)) for span in line]
+        return Strip(segments, length(line)).simplify()
+
+    def _shown(self, text: str) -> str:
+        if not self._ascii_only or text.isascii():
+            return text
+        return _NOT_ASCII.sub(_nearest_ascii, text.translate(_ASCII))
+
+    def _style(self, ink: str) -> Style:
+        if ink not in self._styles:
+            if len(self._styles) >= _MAX_STYLES:
+                self._styles.clear()
+            self._styles[ink] = self._parse(ink)
+        return self._styles[ink]
+
+    def _parse(self, ink: str) -> Style:
+        words = ["text", "on", "background"]
+        for word in ink.split():
+            words += _EFFECTS[word][not self._coloured].split() if word in _EFFECTS else [word]
+        style = Style.parse(" ".join(map(self._colour, words)))
+        return style if self._coloured else style.without_color
+
+    def _colour(self, word: str) -> str:
+        theme = self._theme
+        if word.endswith("_tint"):
+            full = Color.parse(self._colour(word.removesuffix("_tint")))
+            return Color.parse(theme.background).blend(full, _TINT).hex
+        if word.startswith("name"):
+            return theme.names[int(word.removeprefix("name")) % len(theme.names)]
+        return str(getattr(theme, word, word))
+
+
+def _nearest_ascii(found: re.Match[str]) -> str:
+    cells = cell_len(found[0])
+    base = unicodedata.normalize("NFKD", found[0])[0]
+    return base if cells == 1 and base.isascii() else "?" * cells

@@ -1,0 +1,1 @@
+"""Parts of screens: each turns one result into lines."""

@@ -1,0 +1,92 @@
+"""The step's length, and the parts that it adds up from."""
+
+import numpy as np
+
+from janusmon.analysis.comparison import Comparison
+from janusmon.analysis.gate import signed
+from janusmon.analysis.results import Budget, DeviceDiagnosis, Diagnosis
+from janusmon.model.units import duration, percent
+from janusmon.tui.draw.cells import LOST
+from janusmon.tui.draw.charts import sparkline, stacked
+from janusmon.tui.draw.table import Column
+from janusmon.tui.draw.text import Line, Span, fit, joined, labelled, length, spread
+
+_SPARK_STEPS = 40
+
+
+def _parts(budgets: list[Budget]) -> list[tuple[str, float, str, str]]:
+    """Each part's name, mean over the devices, glyph and ink."""
+    parts = [
+        ("compute", [each.compute_ns for each in budgets], "■", "compute"),
+        ("exposed comm", [each.exposed_comm_ns for each in budgets], "●", "comm"),
+        ("exposed copy", [each.exposed_copy_ns for each in budgets], "◆", "copy"),
+        ("idle", [each.idle_ns for each in budgets], "·", "dim"),
+        ("missing", [each.missing_ns for each in budgets], LOST, "bad"),
+    ]
+    return [(name, sum(times) / len(times), glyph, ink) for name, times, glyph, ink in parts]
+
+
+def bar(budgets: list[Budget], width: int) -> Line:
+    return stacked([part[1:] for part in _parts(budgets)], width)
+
+
+def headline(diagnosis: Diagnosis, comparison: Comparison | None, width: int) -> Line:
+    steps = diagnosis.steps
+    against: Line = []
+    if comparison is not None and comparison.step.new_ns:
+        change = comparison.step
+        ink = "dim" if change.within_noise else "bad" if change.delta_ns > 0 else "good"
+        against = [
+            Span("~" if change.within_noise else signed(change), ink),
+            Span(" on the baseline", "dim"),
+        ]
+    if not steps:
+        span = [Span(" Span ", "dim"), Span(duration(diagnosis.window.duration_ns), "bold")]
+        return spread([*span, Span("  no repeating step found", "dim")], against, width)
+    line = [Span(" Step ", "dim"), Span(duration(steps.p50_ns), "bold")]
+    line.append(Span(f"  p95 {duration(steps.p95_ns)}, n={len(steps):,}  ", "dim"))
+    count = max(min(width - length(line + against) - 2, _SPARK_STEPS), 1)
+    return spread(line + sparkline(np.diff(steps.edges_ns)[-count:], "accent"), against, width)
+
+
+def summary(diagnosis: Diagnosis, width: int) -> list[Line]:
+    """A bar, and its legend: the mean step's parts, which add up to it."""
+    budgets = [device.budget for device in diagnosis.devices]
+    if not budgets:
+        return []
+    steps = len(diagnosis.steps or ()) or 1
+    parts = [part for part in _parts(budgets) if part[1]]
+    legend: Line = []
+    for dropped in ("", "exposed "):
+        legend = joined(
+            [
+                Span(glyph, ink),
+                *labelled(f" {name.removeprefix(dropped)}", duration(time_ns / steps)),
+            ]
+            for name, time_ns, glyph, ink in parts
+        )
+        if length(legend) < width:
+            break
+    total = f"= {duration(sum(part[1] for part in parts) / steps)}"
+    means = " (mean step)" if diagnosis.steps else " (mean)" * (len(budgets) > 1)
+    legend = joined([legend, [Span(total, "dim")], [Span(means.strip(), "dim")]], " ", width - 1)
+    return [[Span(" "), *bar(budgets, width - 2)], fit([Span(" "), *legend], width)]
+
+
+def device_columns() -> list[Column[DeviceDiagnosis]]:
+    """For ranks, or devices, side by side."""
+
+    def share(title: str, field: str, drop: int) -> Column[DeviceDiagnosis]:
+        def value(device: DeviceDiagnosis) -> float:
+            return float(getattr(device.budget, field) / max(device.budget.span_ns, 1))
+
+        return Column(title, lambda x: percent(value(x), 1), 8, lambda x: -value(x), drop)
+
+    return [
+        Column("name", lambda x: x.label, order=lambda x: (len(x.label), x.label), least=16),
+        Column("", lambda x: bar([x.budget], 22), 22, drop=3),
+        share("compute", "compute_ns", 0),
+        share("comm", "exposed_comm_ns", 1),
+        share("copy", "exposed_copy_ns", 2),
+        share("idle", "idle_ns", 0),
+    ]

@@ -1,0 +1,64 @@
+"""Where the time goes: the findings, ranked, and the selected one in full."""
+
+from janusmon.analysis.results import Diagnosis, Finding
+from janusmon.model.units import duration, percent
+from janusmon.tui.draw.layout import fields, rule
+from janusmon.tui.draw.table import Column, Table
+from janusmon.tui.draw.text import Line, Span, wrap
+from janusmon.tui.timeline.details import stack_fact
+
+TITLE = "Where the time goes"
+_ALARMS = ("hang", "regression", "memory-pressure", "throttled")
+
+
+class FindingsTable(Table[Finding]):
+    def __init__(self) -> None:
+        super().__init__(lambda finding: finding.rule)
+        self._diagnosis: Diagnosis | None = None
+
+    def fill_from(self, diagnosis: Diagnosis | None, summaries: bool) -> None:
+        self._diagnosis = diagnosis
+        findings = diagnosis.findings if diagnosis else ()
+        steps = len(diagnosis.steps or ()) if diagnosis else 0
+        span_ns = diagnosis.window.duration_ns if diagnosis else 0
+        cells = max((len(finding.rule) for finding in findings), default=0) + 2
+
+        def name(finding: Finding) -> Line:
+            ink = "bad bold" if finding.rule in _ALARMS else "warning"
+            return [Span(finding.rule.ljust(cells), ink), Span(finding.summary * summaries)]
+
+        def saving(finding: Finding) -> str:
+            return "" if finding.saving_ns is None else duration(finding.saving_ns / (steps or 1))
+
+        def share(finding: Finding) -> str:
+            return "" if finding.saving_ns is None else percent(finding.saving_ns, span_ns)
+
+        title = "a step" if steps else "at most"
+        self.fill([Column("", name), Column(title, saving, 8), Column("", share, 4)], findings)
+
+    def panel(self, width: int, height: int, focused: bool) -> list[Line]:
+        if self.rows:
+            return self.draw(TITLE, width, height, focused)
+        if self._diagnosis is None:
+            return [rule(TITLE, width), [Span("  Analysing…", "dim")]]
+        text = "No bottleneck found." if self._diagnosis.devices else "Nothing to analyse yet."
+        return [
+            rule(TITLE, width),
+            [Span(f"  {text}", "good" if self._diagnosis.devices else "dim")],
+        ]
+
+    def advice(self, width: int, max_lines: int) -> list[Line]:
+        if (finding := self.selected) is None:
+            return []
+        lines = wrap(f"Try: {finding.advice}", width - 2, "dim", max_lines)
+        return [[Span("  "), *line] for line in lines]
+
+    def explained(self, width: int) -> list[Line]:
+        if (finding := self.selected) is None or self._diagnosis is None:
+            return []
+        facts = [("why", finding.evidence), ("try", finding.advice)]
+        if finding.instance and finding.instance.stack:
+            facts.insert(1, stack_fact(finding.instance.stack))
+        facts.append(("over", self._diagnosis.scope))
+        lines = [*wrap(finding.summary, width - 1, "bold", 4), *fields(facts, width - 1, 7)]
+        return [[], *([Span(" "), *line] for line in lines)]

@@ -1,0 +1,26 @@
+"""The kernels of the time that is on screen, or that is marked."""
+
+from janusmon.model.intervals import Window
+from janusmon.model.units import duration
+from janusmon.tui.background import Later
+from janusmon.tui.draw.text import Line
+from janusmon.tui.panels.kernels import TotalsTable
+from janusmon.tui.state import Listing, State
+
+
+class InView:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._table = TotalsTable()
+        self._listing: Later[Listing] = Later(state.background)
+
+    def draw(self, window: Window, width: int, height: int) -> list[Line]:
+        state, run = self._state, self._state.run
+        window, wanted = state.marked or window, state.filter
+        version = window, wanted, run.version
+        listing = self._listing.get(state.scope, lambda: Listing.of(run, window, wanted), version)
+        if listing is None or not listing.tables.kernels:
+            return []
+        self._table.fill_plain(listing)
+        where = f"the marked {duration(window.duration_ns)}" if state.marked else "view"
+        return self._table.draw(f"Kernels in {where}", width, height, focused=False)

@@ -1,0 +1,38 @@
+"""What the user should know before trusting a screen, and why one may be empty."""
+
+from janusmon.model.events import RANGES, Kind
+from janusmon.tui.draw.text import Line, Span, spread, wrap
+from janusmon.tui.state import State
+
+
+def notice_lines(state: State, width: int, max_lines: int) -> list[Line]:
+    """As many as fit. If that is not all of them, the last line says where the rest are."""
+    notices, lines = state.notices, []
+    for notice in notices[:max_lines]:
+        ink = "warning" if notice.warning else "dim"
+        text = wrap(notice.text, width - 3, ink)
+        lines += [[Span("   " if at else " ! ", f"{ink} bold"), *x] for at, x in enumerate(text)]
+    if len(lines) > max_lines or len(notices) > max_lines:
+        more = [
+            Span("!", "accent bold"),
+            Span(f" shows all {len(notices)}" if len(notices) > 1 else " shows all", "dim"),
+        ]
+        return [*lines[: max_lines - 1], spread(lines[max_lines - 1], more, width)]
+    return lines
+
+
+def no_device_work(state: State) -> str:
+    run = state.run
+    if reason := state.not_collected("kernel_time"):
+        return f"No kernels: {reason}"
+    if run.span(Kind.WARP):
+        return "This trace has warp events and no kernel records. 6 shows its SMs."
+    if run.store.info.reported:
+        return "This profile has totals and no timeline."
+    if run.live:
+        return "No device work yet. Kernels and copies appear once the program runs one."
+    if run.store.info.origin != "live":
+        return "This trace holds no kernels or copies" + (
+            ", only the host's ranges." if run.span(*RANGES) else "."
+        )
+    return "No CUDA or OpenCL work was seen. If there should be some, run `janus doctor`."

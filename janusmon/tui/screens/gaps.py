@@ -1,0 +1,127 @@
+"""Why the device was idle, and its longest gaps."""
+
+from collections import Counter
+
+from janusmon.analysis.results import Cause, Diagnosis, Gap
+from janusmon.model.events import WORK
+from janusmon.model.names import short_name
+from janusmon.model.units import duration, percent
+from janusmon.tui.draw.charts import meter
+from janusmon.tui.draw.layout import beside, explanation, rule, sized, split
+from janusmon.tui.draw.table import Column, Table
+from janusmon.tui.draw.text import Line, Span, fit, joined, labelled, right
+from janusmon.tui.keys import Action
+from janusmon.tui.panels import facts
+from janusmon.tui.panels.notices import no_device_work
+from janusmon.tui.screens.base import Hints, Navigator, Screen
+from janusmon.tui.search import Pattern
+from janusmon.tui.state import State
+from janusmon.tui.timeline.details import Details, gap_facts
+from janusmon.tui.timeline.rows import device_name
+from janusmon.tui.timeline.selection import Selection
+
+_DETAIL_ROWS = 5
+
+
+def _host_code(gap: Gap) -> str:
+    host = gap.host
+    return "" if host is None else short_name(host.parts[0][0]) if host.parts else ""
+
+
+def _words(gap: Gap) -> str:
+    return " ".join([gap.cause.text, gap.after, *(gap.host.stack if gap.host else ())])
+
+
+class Gaps(Screen):
+    name = "Gaps"
+
+    def __init__(self, state: State, go: Navigator) -> None:
+        super().__init__(state, go)
+        self._table: Table[Gap] = Table(lambda gap: (gap.device, gap.window))
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state, run = self.state, self.state.run
+        if (diagnosis := state.diagnosis()) is None:
+            return explanation("Analysing…", [], width)
+        wanted = state.filter
+        gaps = [gap for gap in diagnosis.gaps if not wanted or wanted.matches(_words(gap))]
+        self._table.fill(self._columns(diagnosis), gaps)
+        if not diagnosis.gaps:
+            reason = f"The device was never idle in {diagnosis.scope}."
+            return explanation(
+                "No gaps.", [reason if run.span(*WORK) else no_device_work(state)], width
+            )
+        main, side = split(width)
+        lines = _causes(diagnosis, main)[: height // 3]
+        room = height - (0 if side else _DETAIL_ROWS)
+        lines += self._table.draw("Longest gaps", main, room - len(lines))
+        if (gap := self._table.selected) is None:
+            return lines
+        title = f"Idle {duration(gap.window.duration_ns)} on every stream"
+        details = Details(title, gap_facts(run, gap), run.time(gap.window.start_ns))
+        if side:
+            return beside(lines, facts.full(details, side), main, height)
+        return sized(lines, room) + facts.brief(details, width, _DETAIL_ROWS)
+
+    def _columns(self, diagnosis: Diagnosis) -> list[Column[Gap]]:
+        run = self.state.run
+        device: Column[Gap] = Column(
+            "device",
+            lambda x: device_name(run.catalog, x.device, True),
+            8,
+            lambda x: x.device or 0,
+            2,
+        )
+        return [
+            Column(
+                "host", lambda x: _host_code(x) or [Span("-", "dim")], order=_host_code, least=22
+            ),
+            Column("cause", lambda x: x.cause.text, 21, lambda x: x.cause, 1, left=True),
+            Column("next work", lambda x: [Span(short_name(x.after), "dim")], drop=4, least=20),
+            *[device] * (len(diagnosis.devices) > 1),
+            Column("at", lambda x: run.time(x.window.start_ns, 10**6), 10, lambda x: x.window, 3),
+            Column(
+                "idle", lambda x: duration(x.window.duration_ns), 8, lambda x: -x.window.duration_ns
+            ),
+        ]
+
+    def hints(self) -> Hints:
+        return [
+            ("Enter", "show me"),
+            ("jk", "gap"),
+            ("<>", "sort"),
+            ("\\", "filter"),
+            ("y", "copy"),
+        ]
+
+    def act(self, action: Action) -> bool:
+        if action is Action.ENTER and (gap := self._table.selected):
+            self.go.show(Selection(gap.window, gap.lane, idle=True))
+            return True
+        return self._table.act(action)
+
+    def find(self, pattern: Pattern, step: int) -> bool:
+        return self._table.find(lambda gap: pattern.matches(_words(gap)), step)
+
+
+def _causes(diagnosis: Diagnosis, width: int) -> list[Line]:
+    devices, steps = diagnosis.devices, len(diagnosis.steps or ())
+    by_cause: Counter[Cause] = sum((Counter(x.idle_by_cause) for x in devices), Counter())
+    idle_ns, span_ns = by_cause.total(), sum(device.budget.span_ns for device in devices)
+    each = len(devices) * (steps or 1)
+    title = f"Idle {percent(idle_ns, span_ns)}: {duration(idle_ns / each)}" + " a step" * bool(
+        steps
+    )
+    lines = [rule(title, width, diagnosis.scope)]
+    for cause, time_ns in by_cause.most_common():
+        figures = Span(f"{duration(time_ns / each):>9}{percent(time_ns, idle_ns):>5}")
+        bar = meter(time_ns, idle_ns, max(width - 42, 2), "warning")
+        lines.append([*fit([Span(f"  {cause.text}")], 27), *bar, *right([figures], 15)])
+    if len(devices) == 1 and (device := devices[0]).launch_delay_p50_ns is not None:
+        delay = f"p50 {duration(device.launch_delay_p50_ns)}"
+        delay += f", p95 {duration(device.launch_delay_p95_ns)}"
+        depth = f"mean {device.queue_depth_mean or 0:.1f}, max {device.queue_depth_max}"
+        lines.append(
+            [Span("  "), *joined([labelled("launch delay", delay), labelled("queue depth", depth)])]
+        )
+    return lines

@@ -1,0 +1,200 @@
+"""Each device's utilisation, memory, power and clocks, and the host's load, with history."""
+
+from functools import partial
+
+import numpy as np
+
+from janusmon.model.events import Kind
+from janusmon.model.units import UNKNOWN, duration, size
+from janusmon.store.busy import Grid
+from janusmon.tui import gauges
+from janusmon.tui.background import Later
+from janusmon.tui.draw.charts import AXIS, area, meter
+from janusmon.tui.draw.layout import WIDE, beside, explanation, rule
+from janusmon.tui.draw.table import Column, Table
+from janusmon.tui.draw.text import Line, Span, joined, labelled
+from janusmon.tui.gauges import Readings
+from janusmon.tui.keys import Action
+from janusmon.tui.panels import vitals
+from janusmon.tui.screens.base import Hints, Navigator, Screen
+from janusmon.tui.state import State
+from janusmon.tui.timeline import ruler
+from janusmon.tui.timeline.rows import device_name
+from janusmon.tui.timeline.viewport import Viewport, fitted, following, trailing
+
+_HISTORY_NS = 60 * 10**9
+_CHART_ROWS = 4, 9  # the least and the most, with the title
+_CHARTS = [  # most wanted first; the last field says whether it is a device's
+    ("utilization_percent", "Utilisation", "compute", True),
+    ("memory_used_bytes", "Memory", "comm", True),
+    ("power_watts", "Power", "copy", True),
+    ("temperature_celsius", "Temperature", "wait", True),
+    ("cpu_percent", "Program CPU", "host", False),
+    ("rss_bytes", "Program RSS", "host", False),
+    ("sm_active_percent", "SM activity", "compute", True),
+    ("tensor_active_percent", "Tensor activity", "compute", True),
+    ("dram_active_percent", "DRAM activity", "comm", True),
+    ("sm_clock_mhz", "SM clock", "compute", True),
+    ("memory_activity_percent", "Memory activity", "comm", True),
+    ("pcie_rx_bytes_per_s", "PCIe in", "copy", True),
+    ("pcie_tx_bytes_per_s", "PCIe out", "copy", True),
+    ("nvlink_rx_bytes_per_s", "NVLink in", "copy", True),
+    ("nvlink_tx_bytes_per_s", "NVLink out", "copy", True),
+    ("system_memory_used_bytes", "Host memory", "host", False),
+    ("thread_count", "Threads", "host", False),
+]
+
+
+class Gauges(Screen):
+    name = "Gauges"
+
+    def __init__(self, state: State, go: Navigator) -> None:
+        super().__init__(state, go)
+        self._table: Table[int] = Table(lambda device: device)
+        self._readings: Later[Readings] = Later(state.background)
+        self._view: Viewport | None = None  # None is the last minute, or all of an ended run
+        self._cells = 2
+        self._first_chart = 0
+
+    def _viewport(self) -> Viewport:
+        run, cells = self.state.run, self._cells
+        grid = fitted(run.extent, cells)
+        if self._view is not None and not self.state.following:
+            return self._view.resized(cells)
+        if self._view is not None:
+            grid = trailing(run.extent, self._view.grid.cell_ns, cells)
+        elif run.live:
+            grid = following(run.extent, _HISTORY_NS, cells)
+        return Viewport(grid, min(run.extent.end_ns, grid.window.end_ns) - 1)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state, run = self.state, self.state.run
+        if run.span(Kind.GAUGE) is None:
+            reason = state.not_collected("device_util") or state.not_collected("host")
+            usual = (
+                "janus samples them while it watches a program. Imported traces seldom have any."
+            )
+            return explanation("This run has no gauges.", [reason or usual], width)
+        across = 3 if width >= WIDE else 2 if width >= 70 else 1
+        chart_width = (width - 3 * (across - 1)) // across
+        self._cells = chart_width - AXIS
+        grid = self._viewport().grid
+        readings = self._readings.get(state.scope, lambda: Readings(run, grid), (grid, run.version))
+        if readings is None:
+            return []
+        self._table.fill(self._columns(readings, width), readings.devices)
+        device = self._table.selected
+        if device is None:
+            reason = state.not_collected("device_util") or "NVML reports no NVIDIA GPU here."
+            lines = [rule("Devices", width), [Span(f"  No device gauges. {reason}", "dim")]]
+        else:
+            rows = min(len(readings.devices) + 1, max(height // 2 - 1, 2))
+            lines = self._table.draw("Devices", width, rows) + self._details(
+                readings, device, width
+            )
+        lines += self._host(readings, grid, width)
+        return lines + self._charts(readings, grid, across, chart_width, height - len(lines))
+
+    def _columns(self, readings: Readings, width: int) -> list[Column[int]]:
+        catalog, bar = self.state.run.catalog, 18 if width >= WIDE else 7
+        ranked = len(self.state.run.scopes) > 1
+
+        def name(device: int) -> Line:
+            label = Span(device_name(catalog, device, ranked), "bold")
+            return [label, Span(f" {catalog.devices[device].name or ''}")]
+
+        def gauge(title: str, key: str, cells: int, bar: int, drop: int) -> Column[int]:
+            def cell(device: int) -> Line:
+                return vitals.metered(readings, device, key, bar, cells)
+
+            total = cells + bar + bool(bar)
+            return Column(title, cell, total, lambda x: -(readings.latest(x, key) or 0), drop)
+
+        return [
+            Column("device", name, least=18),
+            gauge("utilisation", "utilization_percent", 4, bar + 1, 0),
+            gauge("memory", "memory_used_bytes", 13, bar, 1),
+            gauge("power", "power_watts", 10, bar * (width >= WIDE), 2),
+            gauge("temp", "temperature_celsius", 5, 0, 3),
+            gauge("SM clock", "sm_clock_mhz", 14, 0, 4),
+        ]
+
+    def _details(self, readings: Readings, device: int, width: int) -> list[Line]:
+        text = partial(readings.text, device)
+        unified = self.state.run.catalog.devices[device].properties.get("unified_memory")
+        first = [
+            vitals.throttling(readings, device)
+            or labelled("throttled", "no" if readings.has(device, "throttle_bits") else UNKNOWN),
+            labelled("SM", vitals.against_limit(readings, device, "sm_clock_mhz")),
+            labelled("memory", text("memory_clock_mhz")),
+            labelled("this program", text("process_memory_bytes")),
+        ]
+        second = [[Span("unified memory: shared with the host, no PCIe", "dim")]] if unified else []
+        for label, link in (("PCIe", "pcie"), ("NVLink", "nvlink")):
+            if readings.has(device, f"{link}_rx_bytes_per_s"):
+                rates = text(f"{link}_rx_bytes_per_s"), text(f"{link}_tx_bytes_per_s")
+                second.append(labelled(label, "in {}, out {}".format(*rates)))
+        parts = [first + second] if width >= WIDE + 30 else [first, second]
+        return [[Span("  "), *joined(each, width=width - 2)] for each in parts if each]
+
+    def _host(self, readings: Readings, grid: Grid, width: int) -> list[Line]:
+        run = self.state.run
+        used, total = (readings.latest(None, f"system_memory_{x}_bytes") for x in ("used", "total"))
+        parts = [
+            labelled("CPU", readings.text(None, "cpu_percent")),
+            labelled("RSS", readings.text(None, "rss_bytes")),
+            labelled("threads", readings.text(None, "thread_count")),
+            labelled("processes", readings.text(None, "process_count")),
+            [*labelled("host", f"{size(used)} of {size(total)} "), *meter(used, total, 8, "host")],
+        ]
+        shown = duration(grid.window.duration_ns)
+        span = (
+            f"last {shown}"
+            if self.state.following
+            else f"from {run.time(max(grid.start_ns, run.origin_ns), grid.cell_ns)}"
+        )
+        title = rule("Program and host", width, f"charts: {span}, {ruler.scale(grid)}")
+        return [title, [Span("  "), *joined(parts, width=width - 2)]]
+
+    def _charts(
+        self, readings: Readings, grid: Grid, across: int, width: int, height: int
+    ) -> list[Line]:
+        device, until_ns = self._table.selected, self.state.run.extent.end_ns
+        known = [
+            (device if of_device else None, name, title, ink)
+            for name, title, ink, of_device in _CHARTS
+            if readings.has(device if of_device else None, name)
+        ]
+        down = min(height // _CHART_ROWS[0], -(-len(known) // across), 4)
+        if down <= 0:
+            return []
+        self._first_chart = self._first_chart % -(-len(known) // (across * down))
+        rows, lines = min(height // down, _CHART_ROWS[1]), []
+        charts = []
+        for owner, name, title, ink in known[self._first_chart * across * down :][: across * down]:
+            values = readings.history(owner, name, grid, until_ns)
+            top = max(gauges.ceiling(readings, owner, name) or 0, np.nan_to_num(values).max())
+            now = [Span(readings.text(owner, name), f"{ink} bold")]
+            plot = area(values, top, rows - 1, ink, partial(gauges.show, name))
+            charts.append([rule(title, width, now), *plot])
+        for first in range(0, len(charts), across):
+            band = charts[first]
+            for at, chart in enumerate(charts[first + 1 : first + across], 1):
+                band = beside(band, chart, at * (width + 3) - 3, rows)
+            lines += band
+        return lines
+
+    def hints(self) -> Hints:
+        devices = [("jk", "device")] * (len(self._table.rows) > 1)
+        return [*devices, ("Tab", "more charts"), ("ws", "zoom"), ("ad", "pan"), ("Esc", "back")]
+
+    def act(self, action: Action) -> bool:
+        if action in (Action.NEXT_PANEL, Action.PREVIOUS_PANEL):
+            self._first_chart += 1 if action is Action.NEXT_PANEL else -1
+        elif (moved := self._viewport().after(action, self.state.run.extent)) is not None:
+            self._view = moved
+            if action not in (Action.ZOOM_IN, Action.ZOOM_OUT):
+                self.state.freeze()
+        else:
+            return self._table.act(action)
+        return True

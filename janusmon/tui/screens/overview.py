@@ -1,0 +1,232 @@
+"""The run at a glance: the step, where its time goes, each stream, and the top kernels."""
+
+import numpy as np
+
+from janusmon.analysis.results import DeviceDiagnosis, Diagnosis
+from janusmon.model.events import RANGES, WORK, Kind
+from janusmon.model.units import bandwidth, duration
+from janusmon.store.busy import Grid
+from janusmon.tui.background import Later
+from janusmon.tui.draw.layout import beside, rule, share_rows, sized, split
+from janusmon.tui.draw.table import Table
+from janusmon.tui.draw.text import Line, Span, joined, labelled, wrap
+from janusmon.tui.gauges import Readings
+from janusmon.tui.keys import Action
+from janusmon.tui.panels import budget, copies, vitals
+from janusmon.tui.panels.findings import FindingsTable
+from janusmon.tui.panels.kernels import TotalsTable
+from janusmon.tui.panels.notices import no_device_work, notice_lines
+from janusmon.tui.screens.base import Hints, Navigator, Panels, Screen
+from janusmon.tui.search import Pattern
+from janusmon.tui.snapshot import scope_label
+from janusmon.tui.state import Listing, State
+from janusmon.tui.timeline import ruler
+from janusmon.tui.timeline.jumps import instance_of
+from janusmon.tui.timeline.plot import MARGINS, Plot, framed, row_label
+from janusmon.tui.timeline.rows import Row, Style, outline
+from janusmon.tui.timeline.selection import Selection
+from janusmon.tui.timeline.viewport import fitted, following
+
+_RECENT_NS = 12 * 10**9
+_HOST_EVENTS = 60_000  # the most that are read to label the host's ranges
+
+
+class Overview(Screen):
+    name = "Overview"
+
+    def __init__(self, state: State, go: Navigator) -> None:
+        super().__init__(state, go)
+        self._findings = FindingsTable()
+        self._devices: Table[DeviceDiagnosis] = Table(lambda device: device.label)
+        self._totals = TotalsTable()
+        self._copies: Table[copies.Route] = Table(lambda route: (route.name, route.memory))
+        self._panels = Panels()
+        self._readings: Later[Readings] = Later(state.background)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        state, run = self.state, self.state.run
+        main, side = split(width)
+        grid = self._grid(max(main - MARGINS, 2))
+        readings = self._readings.get(state.scope, lambda: Readings(run, grid), (grid, run.version))
+        diagnosis = state.diagnosis()
+        title = self._fill(diagnosis, state.listing(), side)
+        top = self._top(diagnosis, main, height)
+        foot = [] if side else self._foot(readings, main)
+        lanes = self._lanes()
+        wanted = [
+            0 if side or not (diagnosis and diagnosis.devices) else self._finding_rows(main),
+            len(lanes) and len(lanes) + 1,
+            len(self._totals.rows) + 1 if title else 0,
+            len(self._devices.rows) and len(self._devices.rows) + 1,
+        ]
+        room = height - len(top) - len(foot)
+        finding_rows, lane_rows, total_rows, device_rows = share_rows(room, wanted, [4, 3, 3, 3])
+        focus = self._panels.focus
+        lines = [
+            *self._brief_findings(main, finding_rows),
+            *self._devices.draw("Side by side", main, device_rows, focus is self._devices),
+            *self._plot(lanes, grid, readings, main, lane_rows),
+            *self._totals.draw(title, main, total_rows, focus is self._totals),
+        ]
+        if side:
+            return beside(top + lines, self._side(readings, side, height), main, height)
+        return top + sized(lines, room) + foot
+
+    def _grid(self, cells: int) -> Grid:
+        run = self.state.run
+        if self.state.marked or not run.live:
+            return fitted(self.state.marked or run.activity, cells)
+        return following(run.extent, _RECENT_NS, cells)
+
+    def _fill(self, diagnosis: Diagnosis | None, listing: Listing | None, side: int) -> str:
+        """Returns the title of the table of totals; nothing if there is none."""
+        state, title = self.state, ""
+        self._findings.fill_from(diagnosis, summaries=not side)
+        devices = diagnosis.devices if diagnosis else ()
+        self._devices.fill(budget.device_columns(), devices if len(devices) > 1 else ())
+        if listing is not None:
+            self._copies.fill(copies.COLUMNS, copies.routes(listing))
+            if listing.kernel_ns or state.run.span(Kind.KERNEL):
+                title = "Kernels"
+                self._totals.fill_kernels(state, listing)
+            elif state.run.span(*RANGES):
+                title = "Ranges and operators"
+                self._totals.fill_ranges(state, listing.tables)
+        self._panels.offer(
+            [self._findings, self._devices, self._totals, *[self._copies] * bool(side)]
+        )
+        return title
+
+    def _top(self, diagnosis: Diagnosis | None, width: int, height: int) -> list[Line]:
+        state, run = self.state, self.state.run
+        working = bool(run.span(*WORK) or run.open.is_kind(*WORK).any())
+        lines = notice_lines(state, width, max(height // 10, 1) * (1 if working else 2))
+        if not working:
+            lines += [[Span(" "), *x] for x in wrap(no_device_work(state), width - 1, "bold")]
+        if diagnosis is not None and diagnosis.devices:
+            lines.append(budget.headline(diagnosis, state.comparison(), width))
+            lines += budget.summary(diagnosis, width)
+        elif working:
+            lines += [[Span(" Analysing…", "dim")], [], []]
+        return lines
+
+    def _finding_rows(self, width: int) -> int:
+        return 1 + max(len(self._findings.rows), 1) + len(self._findings.advice(width, 2))
+
+    def _brief_findings(self, width: int, height: int) -> list[Line]:
+        advice = self._findings.advice(width, 2 if height >= self._finding_rows(width) else 1)
+        focused = self._panels.focus is self._findings
+        return (self._findings.panel(width, height - len(advice), focused) + advice)[:height]
+
+    def _lanes(self) -> list[Row]:
+        rows = outline(self.state.run)
+        if any(row.style is Style.DEVICE for row in rows):
+            styles = Style.DEVICE, Style.STREAM, Style.GAUGE
+            return [row for row in rows if row.style in styles and row.owner is not None]
+        return [row for row in rows if row.style in (Style.RANGES, Style.SECTIONS, Style.GAUGE)]
+
+    def _plot(
+        self, rows: list[Row], grid: Grid, readings: Readings | None, width: int, height: int
+    ) -> list[Line]:
+        if height < 2:
+            return []
+        run, shown = self.state.run, self._busiest(rows, height - 1)
+        hosts = any(row.style is Style.RANGES for row in shown)
+        plot = Plot(run, grid, _HOST_EVENTS * hosts, readings=readings)
+        span = (
+            f"last {ruler.exact(grid.window.duration_ns)}"
+            if run.live
+            else duration(run.activity.duration_ns)
+        )
+        span = f"marked {duration(self.state.marked.duration_ns)}" if self.state.marked else span
+        title = "Busy" + f", {len(shown)} of {len(rows)} lanes" * (len(shown) < len(rows))
+        drawn = map(framed, map(row_label, shown), plot.draw(shown))
+        return [rule(title, width, f"{span}, {ruler.scale(grid)}"), *drawn]
+
+    def _busiest(self, rows: list[Row], count: int) -> list[Row]:
+        """Devices first, then the lanes with most time; in the timeline's order."""
+        if len(rows) <= count:
+            return rows
+        totals = self.state.run.totals
+        own = totals.is_kind(*WORK, *RANGES)
+        times_ns = np.bincount(
+            totals.lane[own], totals.rows["total_ns"][own], len(self.state.run.catalog.lanes)
+        )
+        kept = sorted(
+            rows, key=lambda x: (x.style is not Style.DEVICE, -times_ns[list(x.lanes)].sum())
+        )
+        return [row for row in rows if row in kept[:count]]
+
+    def _foot(self, readings: Readings | None, width: int) -> list[Line]:
+        rates = [
+            labelled(
+                f"{x.name} {x.memory}".strip(),
+                bandwidth(x.size_bytes, x.total_ns) if x.size_bytes else duration(x.total_ns),
+            )
+            for x in self._copies.rows
+            if x.match.kinds != (Kind.MEMSET,)
+        ]
+        lines = [joined([[Span(" Copies", "bold")], *rates], width=width)] if rates else []
+        return lines + self._vitals(readings, width)[:1]
+
+    def _vitals(self, readings: Readings | None, width: int) -> list[Line]:
+        if readings is None:
+            return []
+        catalog = self.state.run.catalog
+        lines = [vitals.device_line(readings, catalog, each, width) for each in readings.devices]
+        return lines + [vitals.host_line(readings, width)] * readings.has(None, "rss_bytes")
+
+    def _side(self, readings: Readings | None, width: int, height: int) -> list[Line]:
+        focus, foot = self._panels.focus, []
+        if self._copies.rows:
+            foot += [[], *self._copies.draw("Copies", width, height // 5, focus is self._copies)]
+        if lines := self._vitals(readings, width):
+            foot += [[], rule("Gauges", width, "i shows all"), *lines[: height // 5]]
+        findings = self._findings.panel(width, height // 4, focus is self._findings)
+        return (findings + self._findings.explained(width))[: height - len(foot)] + foot
+
+    def hints(self) -> Hints:
+        run, focused = self.state.run, self._panels.focus is not None
+        hints = [
+            (focused, "Enter", "show me"),
+            (self.state.following, "Space", "freeze"),
+            (len(run.scopes) > 1, "r", "rank"),
+            (focused, "Tab", "panel"),
+            (run.span(Kind.GAUGE) is not None, "i", "gauges"),
+            (run.store.info.origin == "live", "o", "output"),
+            (True, "/", "search"),
+            (True, "\\", "filter"),
+        ]
+        return [(keys, what) for applies, keys, what in hints if applies]
+
+    def act(self, action: Action) -> bool:
+        focus = self._panels.focus
+        if action is not Action.ENTER or focus is None:
+            return self._panels.act(action)
+        if focus is self._findings and (finding := self._findings.selected):
+            self.go.show(instance_of(self.state.run, finding))
+        elif focus is self._devices and (device := self._devices.selected):
+            self._narrow_to(device)
+        elif (row := focus.selected) is not None:
+            self.go.show_longest(row.match)
+        return True
+
+    def _narrow_to(self, device: DeviceDiagnosis) -> None:
+        """A rank is shown alone. A device of the only process is shown on the timeline."""
+        run = self.state.run
+        rows = (
+            row for row in outline(run) if row.style is Style.DEVICE and row.owner == device.device
+        )
+        lane = next((row.lanes[0] for row in rows), None)
+        labels = [scope.label for scope in run.scopes]
+        own = None if lane is None else scope_label(run.catalog, run.catalog.lanes[lane].source)
+        own = own or next((x for x in labels if f"{x} " in f"{device.label} "), None)
+        if len(labels) > 1 and self.state.scope is None and own in labels:
+            self.state.narrow(own)
+        else:
+            self.go.show(Selection(run.activity, lane))
+
+    def find(self, pattern: Pattern, step: int) -> bool | None:
+        if self._panels.focus is not self._totals:
+            return None
+        return self._totals.find(lambda entry: pattern.matches(entry.name), step)

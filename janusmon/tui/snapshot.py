@@ -1,0 +1,102 @@
+"""A run at one moment, narrowed to one rank if the user asked. Freezing keeps one."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from janusmon.model.catalog import Catalog
+from janusmon.model.events import RANGES, WORK, Events, Kind
+from janusmon.model.intervals import Window
+from janusmon.model.totals import Totals
+from janusmon.store.store import Store
+
+
+class Scope(NamedTuple):
+    """The processes of one rank; in a run without ranks, one process."""
+
+    label: str
+    sources: frozenset[int]
+
+
+def scope_label(catalog: Catalog, source: int) -> str:
+    process = catalog.sources[source]
+    if process.rank is not None:
+        return f"rank {process.rank}"
+    return f"pid {process.pid}" if process.pid is not None else f"process {source + 1}"
+
+
+def scopes(catalog: Catalog, totals: Totals) -> list[Scope]:
+    """Those that worked, in the order of their ranks."""
+    lanes = set(totals.lane[totals.is_kind(*WORK, *RANGES)].tolist())
+    active = {catalog.lanes[lane].source for lane in lanes}
+    grouped: defaultdict[str, set[int]] = defaultdict(set)
+    ranks = [source.rank for source in catalog.sources]
+    for source in sorted(range(len(ranks)), key=lambda at: (ranks[at] is None, ranks[at] or 0)):
+        grouped[scope_label(catalog, source)].add(source)
+    return [Scope(label, frozenset(ids)) for label, ids in grouped.items() if ids & active]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Snapshot:
+    store: Store
+    version: int
+    live: bool
+    scopes: list[Scope]
+    sources: frozenset[int] | None  # None is all
+    lanes: list[int] | None
+    totals: Totals
+    open: Events
+    extent: Window
+    origin_ns: int  # times are shown from here
+
+    @classmethod
+    def take(cls, store: Store, scope: str | None = None) -> Snapshot:
+        live, version, totals, begun = (
+            store.live,
+            store.version,
+            store.totals(),
+            store.open_events(),
+        )
+        known = scopes(store.catalog, totals)
+        sources = next((each.sources for each in known if each.label == scope), None)
+        times = [*(store.extent() or ()), *begun.start_ns.tolist(), *begun.end_ns.tolist()]
+        if (now_ns := store.now_ns) is not None:
+            times.append(now_ns)
+        extent = Window(min(times, default=0), max(times, default=0) + 1)
+        lanes = None
+        if sources is not None:
+            lanes = [at for at, lane in enumerate(store.catalog.lanes) if lane.source in sources]
+            totals = totals.on_lanes(lanes)
+        start_ns = store.info.start_ns
+        origin_ns = extent.start_ns if start_ns is None else min(start_ns, extent.start_ns)
+        return cls(store, version, live, known, sources, lanes, totals, begun, extent, origin_ns)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.store.catalog
+
+    def span(self, *kinds: Kind) -> Window | None:
+        """From the first of these events to just past the last; None if there are none."""
+        rows, wanted = self.totals.rows, self.totals.is_kind(*kinds)
+        if not wanted.any():
+            return None
+        return Window(int(rows["first_ns"][wanted].min()), int(rows["last_ns"][wanted].max()) + 1)
+
+    def count(self, *kinds: Kind) -> int:
+        return int(self.totals.rows["count"][self.totals.is_kind(*kinds)].sum())
+
+    @property
+    def activity(self) -> Window:
+        """What a view opens on: the device work, or failing that, whatever there is."""
+        return self.span(*WORK) or self.span(*RANGES, Kind.WARP) or self.extent
+
+    def totals_in(self, window: Window) -> Totals:
+        totals = self.store.totals(window)
+        return totals if self.lanes is None else totals.on_lanes(self.lanes)
+
+    def time(self, time_ns: int, precision_ns: int = 1000) -> str:
+        """A moment in seconds from the start, with the digits that `precision_ns` needs."""
+        decimals = max(10 - len(str(max(precision_ns, 1))), 0)
+        return f"{(time_ns - self.origin_ns) / 1e9:.{decimals}f} s"

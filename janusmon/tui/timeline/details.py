@@ -1,0 +1,208 @@
+"""What is said about the thing that the timeline points at, most telling first."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from janusmon.analysis.diagnose import gap_at
+from janusmon.analysis.labels import counted, lane_label
+from janusmon.analysis.occupancy import occupancy
+from janusmon.analysis.results import Cause, Gap, Occupancy
+from janusmon.analysis.tables import direction_name
+from janusmon.model.entities import Attributes
+from janusmon.model.events import CALLS, WORK, Event, Events, Flag, Kind
+from janusmon.model.intervals import Window
+from janusmon.model.names import short_name
+from janusmon.model.units import bandwidth, duration, percent, size
+from janusmon.store.busy import Grid
+from janusmon.tui.snapshot import Snapshot
+from janusmon.tui.timeline import seek
+from janusmon.tui.timeline.plot import Plot
+from janusmon.tui.timeline.rows import Row, Style, device_name
+from janusmon.tui.timeline.selection import Selection
+
+Fact = tuple[str, str]
+STACK = "host"
+"""The label of a stack, whose end matters most."""
+
+_SHAPE_KEYS = ("grid", "block", "global_size", "registers", "shared_bytes")
+_KINDS: dict[int, str] = {
+    Kind.OP: "Operator",
+    Kind.FRAME: "Python frame",
+    Kind.LAUNCH: "Launch call",
+    Kind.SYNC: "Sync call",
+    Kind.WAIT: "Stream wait",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Details:
+    title: str
+    facts: list[Fact]
+    note: str = ""
+
+
+def describe(run: Snapshot, selection: Selection) -> Details:
+    window, lane = selection.window, selection.lane
+    if selection.event is not None:
+        details = describe_event(run, selection.event)
+    elif selection.idle and lane is not None:
+        details = _idle(run, run.catalog.lanes[lane].device, window)
+    else:
+        span = f"{run.time(window.start_ns)} to {run.time(window.end_ns)}"
+        details = Details(duration(window.duration_ns), [("from", span)])
+    title = f"{selection.title}: {details.title}" if selection.title else details.title
+    if (finding := selection.finding) is None:
+        return Details(title, details.facts, details.note)
+    facts = details.facts
+    if finding.instance and finding.instance.stack:
+        facts = [stack_fact(finding.instance.stack), *(x for x in facts if x[0] != STACK)]
+    return Details(
+        title, [*facts[:3], ("try", finding.advice), *facts[3:], ("finding", finding.summary)]
+    )
+
+
+def stack_fact(stack: Sequence[str]) -> Fact:
+    return STACK, " > ".join(map(short_name, stack))
+
+
+def _idle(run: Snapshot, device: int | None, window: Window) -> Details:
+    title = f"idle {duration(window.duration_ns)} on {device_name(run.catalog, device, True)}"
+    gap = None if device is None else gap_at(run.store, device, window)
+    facts = [("cause", "Some of this time was lost or is not delivered.")]
+    return Details(title, gap_facts(run, gap) if gap else facts, run.time(window.start_ns))
+
+
+def gap_facts(run: Snapshot, gap: Gap) -> list[Fact]:
+    if gap.nothing_queued_ns is None:
+        why = "The next work has no launch record, so the cause is unknown."
+    elif gap.nothing_queued_ns:
+        why = f"The next work was submitted {duration(gap.nothing_queued_ns)} into the gap"
+        why += "." if gap.cause is Cause.UNKNOWN else f" ({gap.cause.text})."
+    else:
+        why = "Queued, not running: the next work was submitted earlier. What held it is unknown."
+    facts = [("cause", why)]
+    if gap.host is not None:
+        parts = ", ".join(f"{short_name(name)} {duration(ns)}" for name, ns in gap.host.parts[:4])
+        facts += [stack_fact(gap.host.stack)] * bool(gap.host.stack)
+        facts += [("line", gap.host.line or "")] * bool(gap.host.line)
+        facts += [("spent in", parts)] * bool(parts)
+    facts.append(("next", f"{short_name(gap.after)} on {lane_label(run.catalog, gap.lane)}"))
+    facts += [("before", short_name(gap.before or ""))] * bool(gap.before)
+    if gap.host_lane is not None:
+        facts.append(("thread", lane_label(run.catalog, gap.host_lane)))
+    return facts
+
+
+def describe_event(run: Snapshot, event: Event) -> Details:
+    catalog = run.catalog
+    name, attrs = catalog.names[event.name], catalog.attrs[event.attrs]
+    where = f"at {run.time(event.start_ns)} on {lane_label(catalog, event.lane)}"
+    facts = [("when", where)]
+    if event in run.open.rows():
+        facts = [("open", f"not finished after {duration(event.duration_ns)}; began {where}")]
+    elif event.duration_ns or event.kind in WORK:
+        facts = [("took", f"{duration(event.duration_ns)} {where}")]
+    if event.kind == Kind.TENSOR:
+        facts = [*_tensor(attrs), *facts]
+    elif event.kind == Kind.COUNTER:
+        facts.insert(0, ("value", f"{Events.from_rows([event]).sample[0]:g}"))
+    else:
+        facts += [*_bytes(event), *_links(run, event), *_shape(run, event)]
+        facts += [(key, str(value)) for key, value in attrs.items() if key not in _SHAPE_KEYS]
+    facts += _siblings(run, event)
+    facts += [("full name", name)] * (name != short_name(name) or len(name) > 30)
+    kind = _KINDS.get(event.kind) or Kind(event.kind).name.capitalize()
+    return Details(short_name(name) or kind, facts, kind.lower())
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return "×".join(map(str, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _listed(attrs: Attributes, keys: Iterable[str]) -> str:
+    known = (key for key in keys if attrs.get(key) is not None)
+    return ", ".join(f"{key.replace('_', ' ')} {_plain(attrs[key])}" for key in known)
+
+
+def _tensor(attrs: Attributes) -> Iterator[Fact]:
+    statistics = "min", "max", "mean", "nan_count"
+    yield "array", _listed(attrs, (key for key in attrs if key not in statistics))
+    yield "values", _listed(attrs, statistics) or "n/a"
+
+
+def memory_kind(flags: int) -> str:
+    return "pageable" if flags & Flag.PAGEABLE else "pinned" if flags & Flag.PINNED else ""
+
+
+def _bytes(event: Event) -> Iterator[Fact]:
+    if event.kind in WORK and event.value >= 0:
+        route = direction_name(event.flags), memory_kind(event.flags)
+        words = [size(event.value), *route * (event.kind == Kind.COPY)]
+        yield (
+            "moved",
+            f"{' '.join(filter(None, words))}, {bandwidth(event.value, event.duration_ns)}",
+        )
+
+
+def _links(run: Snapshot, event: Event) -> Iterator[Fact]:
+    catalog, other = run.catalog, seek.partner(run.store, event, run.extent)
+    on_host = event
+    if other is not None:
+        call, work = (event, other) if event.kind in CALLS else (other, event)
+        named = f"{short_name(catalog.names[other.name])} on {lane_label(catalog, other.lane)}"
+        wait = duration(max(work.start_ns - call.start_ns, 0))
+        yield (
+            ("work", f"{wait} later: {named}")
+            if call is event
+            else ("launch", f"{wait} earlier: {named}")
+        )
+        on_host = call
+    elif event.kind in WORK:
+        yield "launch", "not recorded"
+    if stack := seek.stack(run.store, on_host):
+        yield stack_fact(stack)
+
+
+def _shape(run: Snapshot, event: Event) -> Iterator[Fact]:
+    attrs, device = run.catalog.attrs[event.attrs], run.catalog.lanes[event.lane].device
+    if shape := _listed(attrs, _SHAPE_KEYS):
+        yield "shape", shape
+    if event.kind == Kind.KERNEL and device is not None:
+        yield from occupancy_facts(occupancy(attrs, run.catalog.devices[device].properties))
+
+
+def occupancy_facts(fill: Occupancy | None) -> list[Fact]:
+    if fill is None or fill.estimated is None:
+        return []
+    most = f"at most {percent(fill.theoretical, 1)} by {fill.limiter}"
+    return [
+        ("occupancy", f"{percent(fill.estimated, 1)} estimated, {most}; {fill.waves:.3g} waves")
+    ]
+
+
+def _siblings(run: Snapshot, event: Event) -> Iterator[Fact]:
+    rows = run.totals.rows
+    same = (run.totals.name == event.name) & (run.totals.kind == event.kind)
+    count, total_ns = int(rows["count"][same].sum()), int(rows["total_ns"][same].sum())
+    if count > 1 and total_ns:
+        longest = duration(int(rows["max_ns"][same].max()))
+        yield "like it", f"{count:,} in the run, mean {duration(total_ns / count)}, max {longest}"
+
+
+def describe_cell(run: Snapshot, row: Row, cell: Window) -> Details:
+    """For a cell that holds more than one event, or that is too wide to read them."""
+    totals = run.store.totals(cell).on_lanes(row.lanes)
+    own, title = totals.is_kind(*row.style.kinds), row.label.strip()
+    parts = [f"{counted(int(totals.rows['count'][own].sum()), 'event')} started"]
+    if row.style in (Style.DEVICE, Style.STREAM, Style.CALLS):
+        parts.append(
+            f"{Plot(run, Grid(cell.start_ns, cell.duration_ns, 1), 0).draw([row])[0].figure} busy"
+        )
+    facts = [("here", ", ".join(parts))]
+    if own.any():
+        longest_ns = totals.rows["max_ns"][own]
+        name = short_name(run.catalog.names[totals.name[own][longest_ns.argmax()]])
+        facts.append(("longest", f"{duration(int(longest_ns.max()))}, {name}"))
+    return Details(f"{title} at {run.time(cell.start_ns, cell.duration_ns)}", facts)

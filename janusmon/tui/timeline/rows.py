@@ -1,0 +1,177 @@
+"""The rows that a run's timeline has: each device with its streams, then the host's threads."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import lru_cache
+
+import numpy as np
+
+from janusmon.model.catalog import Catalog
+from janusmon.model.entities import LaneKind
+from janusmon.model.events import CALLS, RANGES, WORK, Kind
+from janusmon.model.totals import unpack_key
+from janusmon.tui.snapshot import Snapshot, scope_label
+
+_MAX_COUNTERS = 32
+_NUMBERED_THREAD = re.compile(r"thread -?\d+ \((.*)\)")
+_DEVICE_GAUGES = {"utilization_percent": "util", "memory_used_bytes": "memory"}
+_HOST_GAUGES = {"cpu_percent": "host CPU", "rss_bytes": "host RSS"}
+
+
+class Style(Enum):
+    """How a row is drawn. Each value is its name and the kinds of event on it."""
+
+    DEVICE = "device", WORK
+    STREAM = "stream", (*WORK, Kind.WAIT)
+    QUEUE = "queue", ()
+    SECTIONS = "sections", (Kind.WARP,)
+    RANGES = "ranges", (*RANGES, Kind.FRAME, Kind.ANNOTATION)
+    CALLS = "calls", CALLS
+    INSTANTS = "instants", (Kind.MARK, Kind.STEP, Kind.TENSOR)
+    COUNTER = "counter", (Kind.COUNTER,)
+    GAUGE = "gauge", ()
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        kinds: tuple[Kind, ...] = self.value[1]
+        return kinds
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """Rows are equal if they show the same thing, whatever has been learnt since."""
+
+    style: Style
+    owner: int | None  # the device of a device, queue, sections or gauge row; else the lane
+    label: str = field(compare=False)  # indented if it belongs to the row above
+    lanes: tuple[int, ...] = field(compare=False, default=())
+    name: str = ""  # of a counter or gauge
+    level: int = 0  # of nested ranges
+    rank: int | None = field(compare=False, default=None)
+
+
+def device_name(catalog: Catalog, device: int | None, ranked: bool = False) -> str:
+    """Short enough for a row's label: GPU0, or r3 GPU0."""
+    if device is None:
+        return "device"
+    known = catalog.devices[device]
+    kind = "CPU" if known.api == "cpu" else "dev" if known.api == "opencl" else "GPU"
+    index = device if known.index is None else known.index
+    name = f"{kind}{index}" if str(index).lstrip("-").isdigit() else str(index)
+    return f"r{known.rank} {name}" if ranked and known.rank is not None else name
+
+
+@lru_cache(maxsize=1)
+def outline(run: Snapshot) -> list[Row]:
+    catalog, kinds = run.catalog, _kinds_by_lane(run)
+    streams: defaultdict[int | None, list[int]] = defaultdict(list)
+    sms: defaultdict[int | None, list[int]] = defaultdict(list)
+    threads = []
+    for lane in sorted(kinds):
+        known = catalog.lanes[lane]
+        if known.kind == LaneKind.STREAM and kinds[lane] & {*WORK, Kind.ANNOTATION}:
+            streams[known.device].append(lane)
+        elif known.kind == LaneKind.SM:
+            sms[known.device].append(lane)
+        elif known.kind == LaneKind.THREAD:
+            threads.append(lane)
+    gauges = _named(run, Kind.GAUGE)
+    gauged = {(catalog.lanes[lane].device, name) for lane, name in gauges}
+    launched = any(Kind.LAUNCH in kinds[lane] for lane in threads)
+    ranked = len(run.scopes) > 1 and run.sources is None
+
+    rows: list[Row] = []
+    devices = {*streams, *sms} or {device for device, _ in gauged if device is not None}
+    for device in sorted(devices, key=lambda each: _device_order(catalog, each)):
+        name, lanes = device_name(catalog, device, ranked), tuple(streams.get(device, ()))
+        if lanes:
+            rows.append(Row(Style.DEVICE, device, name, lanes, rank=_rank(catalog, lanes[0])))
+            rows += _streams(run, lanes, kinds)
+            rows += [Row(Style.QUEUE, device, " queued", lanes)] * launched
+        prefix = " " if lanes else f"{name} "
+        if device in sms:
+            rows.append(Row(Style.SECTIONS, device, f"{prefix}warps", tuple(sms[device])))
+        rows += [
+            Row(Style.GAUGE, device, prefix + label, name=gauge)
+            for gauge, label in _DEVICE_GAUGES.items()
+            if (device, gauge) in gauged and (not lanes or gauge == "memory_used_bytes")
+        ]
+    threads.sort(key=lambda lane: _thread_order(catalog, lane, kinds[lane]))
+    for lane in threads:
+        rows += _thread(catalog, lane, kinds[lane], ranked)
+    counters = _named(run, Kind.COUNTER)[:_MAX_COUNTERS]
+    rows += [Row(Style.COUNTER, lane, name, (lane,), name) for lane, name in counters]
+    return rows + [
+        Row(Style.GAUGE, None, label, name=gauge)
+        for gauge, label in _HOST_GAUGES.items()
+        if (None, gauge) in gauged
+    ]
+
+
+def _kinds_by_lane(run: Snapshot) -> dict[int, set[int]]:
+    pairs = np.unique(run.totals.lane << 8 | run.totals.kind).tolist()
+    begun = run.open if run.lanes is None else run.open[np.isin(run.open.lane, run.lanes)]
+    kinds: defaultdict[int, set[int]] = defaultdict(set)
+    for pair in {*pairs, *(begun.lane.astype(np.int64) << 8 | begun.kind).tolist()}:
+        kinds[pair >> 8].add(pair & 0xFF)
+    return kinds
+
+
+def _named(run: Snapshot, kind: Kind) -> list[tuple[int, str]]:
+    lanes, names, _ = unpack_key(run.totals.rows["key"][run.totals.is_kind(kind)])
+    pairs = zip(lanes.tolist(), names.tolist(), strict=True)
+    return [(lane, run.catalog.names[name]) for lane, name in pairs]
+
+
+def _device_order(catalog: Catalog, device: int | None) -> tuple[int, int, str]:
+    name = device_name(catalog, device)
+    return 0 if device is None else catalog.devices[device].rank or 0, len(name), name
+
+
+def _thread_order(catalog: Catalog, lane: int, kinds: set[int]) -> tuple[int, bool, int]:
+    return _rank(catalog, lane) or 0, Kind.LAUNCH not in kinds, lane
+
+
+def _rank(catalog: Catalog, lane: int) -> int | None:
+    return catalog.sources[catalog.lanes[lane].source].rank
+
+
+def _streams(run: Snapshot, lanes: tuple[int, ...], kinds: dict[int, set[int]]) -> Iterator[Row]:
+    catalog, totals = run.catalog, run.totals
+    kernels = totals.is_kind(Kind.KERNEL)
+    computing = set(totals.lane[kernels & ~catalog.collectives()[totals.name]].tolist())
+    idents = {lane: str(catalog.lanes[lane].ident) for lane in lanes}
+    for lane in sorted(lanes, key=lambda each: (len(idents[each]), idents[each])):
+        role = "comp" if lane in computing else "comm" if Kind.KERNEL in kinds[lane] else "copy"
+        ident = f"s{idents[lane]}" if idents[lane].isdigit() else idents[lane]
+        label = catalog.lanes[lane].name or f"{ident} {role}"
+        yield Row(Style.STREAM, lane, f" {label}", (lane,), rank=_rank(catalog, lane))
+        if Kind.ANNOTATION in kinds[lane]:
+            yield Row(Style.RANGES, lane, "  ranges", (lane,))
+
+
+def _thread_name(catalog: Catalog, lane: int) -> str:
+    """Threads often share their process's name, and then the end of the id tells them apart."""
+    known = catalog.lanes[lane]
+    process, name = catalog.sources[known.source], known.name or "thread"
+    if str(known.ident) == str(process.pid) and (known.source == 0 or process.rank is not None):
+        return "main"
+    numbered = _NUMBERED_THREAD.fullmatch(name)
+    if numbered or name in (process.name, "thread"):
+        return f"{(numbered[1] if numbered else name)[:6]} {str(known.ident)[-4:]}"
+    return name
+
+
+def _thread(catalog: Catalog, lane: int, kinds: set[int], ranked: bool) -> list[Row]:
+    known, name = catalog.lanes[lane], _thread_name(catalog, lane)
+    if ranked:
+        name = f"{scope_label(catalog, known.source).replace('rank ', 'r')} {name}"
+    parts = (Style.RANGES, ""), (Style.CALLS, " api"), (Style.INSTANTS, " marks")
+    present = [(style, label) for style, label in parts if kinds & {*style.kinds} - {Kind.STEP}]
+    return [
+        Row(style, lane, label if at else name, (lane,), rank=_rank(catalog, lane))
+        for at, (style, label) in enumerate(present)
+    ]

@@ -1,0 +1,239 @@
+"""The screens as one program: which is on show, the keys that they share, and each frame."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from janusmon.analysis.labels import counted
+from janusmon.analysis.warp_launches import launch_of
+from janusmon.model.errors import JanusError
+from janusmon.model.events import Event, Kind
+from janusmon.session.session import Session
+from janusmon.tui import choices, status
+from janusmon.tui.draw.layout import sized
+from janusmon.tui.draw.text import Line, Span, fit, inked, plain
+from janusmon.tui.keys import ACTIONS, Action
+from janusmon.tui.prompt import Prompt
+from janusmon.tui.screens.about import About
+from janusmon.tui.screens.base import Screen
+from janusmon.tui.screens.compare import Compare
+from janusmon.tui.screens.copies import Copies
+from janusmon.tui.screens.event import EventPage
+from janusmon.tui.screens.gaps import Gaps
+from janusmon.tui.screens.gauges import Gauges
+from janusmon.tui.screens.help import Help
+from janusmon.tui.screens.kernels import Kernels
+from janusmon.tui.screens.memory import Memory
+from janusmon.tui.screens.output import Output
+from janusmon.tui.screens.overview import Overview
+from janusmon.tui.screens.sms import SMs
+from janusmon.tui.screens.timeline import Timeline
+from janusmon.tui.search import Pattern
+from janusmon.tui.state import State
+from janusmon.tui.timeline.seek import Match, longest
+from janusmon.tui.timeline.selection import Selection
+
+_Screen = TypeVar("_Screen", bound=Screen)
+_MIN_WIDTH, _MIN_HEIGHT = 40, 10
+_MAX_TRAIL = 20
+_TABS: dict[Action, type[Screen]] = {
+    Action.OVERVIEW: Overview,
+    Action.TIMELINE: Timeline,
+    Action.KERNELS: Kernels,
+    Action.GAPS: Gaps,
+    Action.COPIES: Copies,
+    Action.SMS: SMs,
+    Action.COMPARE: Compare,
+    Action.MEMORY: Memory,
+}
+_ASIDES: dict[Action, type[Screen]] = {
+    Action.GAUGES: Gauges,
+    Action.OUTPUT: Output,
+    Action.ABOUT: About,
+    Action.HELP: Help,
+}
+_OPENING_THE_TIMELINE = (
+    *(Action.ZOOM_IN, Action.ZOOM_OUT, Action.SHOW_ALL, Action.UNDO_JUMP),
+    *(Action.NEXT_GAP, Action.PREVIOUS_GAP, Action.NEXT_STEP, Action.PREVIOUS_STEP),
+)
+_QUITTING: Line = [
+    *(Span(" Still running. ", "warning bold"), Span("s", "accent bold"), Span(" stop it  ")),
+    *(Span("l", "accent bold"), Span(" leave it running and recording  ")),
+    *(Span("Esc", "accent bold"), Span(" stay")),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    lines: list[Line]
+    clipping: str | None  # the text that was last copied
+    finished: bool
+
+
+class Viewer:
+    def __init__(self, session: Session, baseline: Session | None) -> None:
+        self.state = State(session, baseline)
+        self._screens = [kind(self.state, self) for kind in (_TABS | _ASIDES).values()]
+        self.screen = self._screens[0]
+        self._trail: list[Screen] = []
+        self._size = 0, 0
+        self._body: list[Line] | None = None
+        self._prompt: Prompt | None = None
+        self._quitting = self._finished = False
+        self._clipping: str | None = None
+
+    def refresh(self) -> None:
+        if self.state.refresh():
+            self.invalidate()
+
+    def invalidate(self) -> None:
+        self._body = None
+
+    def resize(self, width: int, height: int) -> None:
+        self._size = width, height
+        self.invalidate()
+
+    def frame(self) -> Frame:
+        width, height = self._size
+        lines = [status.status_line(self.state, width), [Span(" Terminal too small", "dim")]]
+        if width >= _MIN_WIDTH and height >= _MIN_HEIGHT:
+            lines[1:] = [self._tabs(width), *self._drawn()]
+        lines = [*sized(lines, height - 1), self._last_line(width)]
+        return Frame([fit(line, width) for line in lines], self._clipping, self._finished)
+
+    def _drawn(self) -> list[Line]:
+        if self._body is None:
+            width, height = self._size
+            self._body = self.screen.draw(max(width, _MIN_WIDTH), max(height, _MIN_HEIGHT) - 3)
+        return self._body
+
+    def _tabs(self, width: int) -> Line:
+        tabs, asides = (
+            [(action.value[0], kind.name) for action, kind in each.items()]
+            for each in (_TABS, _ASIDES)
+        )
+        return status.tab_line(tabs, asides, self.screen.name, width)
+
+    def _last_line(self, width: int) -> Line:
+        if self._quitting:
+            line = _QUITTING
+        elif self._prompt is not None:
+            line = self._prompt.line(width)
+        elif self.state.message:
+            line = [Span(f" {self.state.message}", "warning")]
+        else:
+            resume = [("Space", "resume")] * self.state.frozen
+            return status.hint_line([*resume, *self.screen.hints()], width)
+        return inked(fit(line, width), "shaded")
+
+    def paste(self, text: str) -> None:
+        if self._prompt is not None:
+            self._prompt.type(text.strip())
+
+    def press(self, key: str) -> None:
+        self._drawn()  # A key acts on what the keys before it would have shown.
+        self.state.say("")
+        try:
+            if self._quitting:
+                self._answer_quit(key)
+            elif (prompt := self._prompt) is not None:
+                self._prompt = None
+                self._prompt = prompt if prompt.press(key) else None
+            elif key in ACTIONS:
+                self._act(ACTIONS[key], key)
+        except JanusError as refusal:
+            self.state.say(str(refusal))
+        self.invalidate()
+
+    def _answer_quit(self, key: str) -> None:
+        if key in ("s", "ctrl+c"):
+            self.state.session.stop_program()
+        self._finished = key in ("s", "ctrl+c", "l")
+        self._quitting = key != "escape"
+
+    def _act(self, action: Action, key: str) -> None:
+        if self.screen.act(action) or choices.act(self.state, action):
+            return
+        if action in _TABS:
+            self.screen, self._trail = self._the(_TABS[action]), []
+        elif action in _ASIDES and not isinstance(self.screen, _ASIDES[action]):
+            self._open(self._the(_ASIDES[action]))
+        elif action in _ASIDES or action is Action.BACK:
+            self._back()
+        elif action is Action.QUIT:
+            self._quitting = self.state.session.can_stop
+            self._finished = not self._quitting
+        elif action is Action.SEARCH:
+            self._prompt = Prompt("/", self._search, "part of a name")
+        elif action is Action.FILTER:
+            self._prompt = Prompt("filter: ", self._filter, "part of a name; Enter alone clears it")
+        elif action is Action.COMMAND:
+            self._prompt = Prompt(":", self._command, choices.COMMANDS)
+        elif action in (Action.NEXT_HIT, Action.PREVIOUS_HIT):
+            self._find(1 if action is Action.NEXT_HIT else -1)
+        elif action is Action.COPY:
+            self._clipping = plain(self._drawn()).rstrip() + "\n"
+            self.state.say(
+                f"Sent {counted(self._clipping.count(chr(10)), 'line')} to the clipboard."
+            )
+        elif action in _OPENING_THE_TIMELINE:
+            self._timeline().act(action)
+        else:
+            self.state.say(f"{key} does nothing here. ? lists the keys.")
+
+    def _the(self, kind: type[_Screen]) -> _Screen:
+        return next(screen for screen in self._screens if isinstance(screen, kind))
+
+    def _open(self, screen: Screen) -> None:
+        if screen is not self.screen:
+            self._trail = [*self._trail[-_MAX_TRAIL:], self.screen]
+            self.screen = screen
+            self.invalidate()
+
+    def _back(self) -> None:
+        if self._trail:
+            self.screen = self._trail.pop()
+        elif not choices.widen(self.state):
+            self.screen = self._the(Overview)
+
+    def _timeline(self) -> Timeline:
+        self._open(timeline := self._the(Timeline))
+        self._drawn()
+        return timeline
+
+    def _search(self, text: str) -> None:
+        self.state.search = Pattern(text) if text else None
+        if text:
+            self._find(0)
+
+    def _find(self, step: int) -> None:
+        if (pattern := self.state.search) is None:
+            raise JanusError("Search with / first.")
+        found = self.screen.find(pattern, step)
+        if not (self._timeline().find(pattern, step) if found is None else found):
+            raise JanusError(f"Nothing {'else ' * abs(step)}here matches {pattern.text}")
+
+    def _filter(self, text: str) -> None:
+        self.state.filter = Pattern(text) if text else None
+
+    def _command(self, text: str) -> None:
+        if text in ("q", "quit"):
+            self._act(Action.QUIT, text)
+        elif text and (place := choices.command(self.state, text)) is not None:
+            self.show(place)
+
+    def show(self, selection: Selection) -> None:
+        self._timeline().jump(selection)
+
+    def show_longest(self, match: Match) -> None:
+        if (event := longest(self.state.run, match, self.state.marked)) is None:
+            raise JanusError("There is no such event on the timeline.")
+        self.state.search = match.pattern
+        self.show(Selection.of(event))
+
+    def show_event(self, event: Event) -> None:
+        launch = launch_of(self.state.run.store, event) if event.kind == Kind.KERNEL else None
+        if launch is None:
+            self._open(EventPage(self.state, self, event))
+        else:
+            self._open(sms := self._the(SMs))
+            sms.open(launch)
