@@ -1,0 +1,106 @@
+/* The thread that asks CUPTI for its records, since by itself it returns only full buffers. */
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "adapter.h"
+
+#define PERIOD_NS (100 * MILLISECOND)
+#define MAX_LENT_BUFFERS 2048
+#define SILENT_PERIODS 10 /* after this many, the records are going to somebody else */
+#define PERIODS_BETWEEN_RETRIES 50
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t wake;
+static bool started, stopping;
+static pthread_t thread;
+static pid_t owner;
+static _Atomic uint32_t own_thread_id;
+
+bool is_flusher(uint32_t thread_id) {
+    return thread_id == atomic_load_explicit(&own_thread_id, RELAXED);
+}
+
+static void say_displaced(void) {
+    warn("CUDA kernels are missing: another profiler in the program, such as torch.profiler, has "
+         "taken over CUPTI, which serves one at a time. Turn it off, or pass --no-cupti.");
+}
+
+/* Reading the count resets it. The time of what was dropped is known only roughly. */
+static void flush(uint32_t flags, int64_t previous_ns) {
+    size_t dropped = 0;
+    cupti.ActivityFlushAll(flags);
+    if (atomic_load(&tracing) && !cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped))
+        janus_lose(JANUS_DROPPED, dropped, previous_ns, janus_now());
+}
+
+/* A forced flush costs unfinished work its times, so it is only the bound on memory. */
+static uint32_t flush_flags(void) {
+    return buffers_lent().count > MAX_LENT_BUFFERS ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0;
+}
+
+static bool pause_for_period(void) {
+    int64_t until_ns = janus_now() + PERIOD_NS;
+    struct timespec until = {until_ns / SECOND, until_ns % SECOND};
+    pthread_mutex_lock(&lock);
+    while (!stopping && !pthread_cond_timedwait(&wake, &lock, &until)) {
+    }
+    bool go_on = !stopping;
+    pthread_mutex_unlock(&lock);
+    return go_on;
+}
+
+static void *keep_flushing(void *unused) {
+    pthread_setname_np(pthread_self(), "janus-cupti");
+    atomic_store(&own_thread_id, (uint32_t)syscall(SYS_gettid));
+    int64_t flushed_ns = janus_now(), contact_ns = 0;
+    for (uint64_t silent = 0; pause_for_period() && atomic_load(&tracing);) {
+        int64_t now_ns = janus_now();
+        /* Once displaced we would be flushing the other profiler's buffers, and using them up. */
+        if (silent < SILENT_PERIODS || silent % PERIODS_BETWEEN_RETRIES == 0) {
+            flush(flush_flags(), flushed_ns);
+            flushed_ns = now_ns;
+        }
+        buffers_adapt();
+        struct lending lending = buffers_lent();
+        if (lending.contact_ns != contact_ns)
+            silent = 0;
+        contact_ns = lending.contact_ns;
+        if (silent < SILENT_PERIODS && submissions_settle(now_ns, lending))
+            silent = 0;
+        else if (++silent == SILENT_PERIODS) {
+            say_displaced();
+            submissions_withdraw();
+        }
+    }
+    if (!atomic_load(&tracing))
+        submissions_withdraw();
+    return unused;
+}
+
+bool flusher_start(void) {
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&wake, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    owner = getpid();
+    janus_complete_until(janus_now());
+    return started = start_quiet_thread(&thread, keep_flushing, NULL);
+}
+
+/* CUPTI is never finalised: that blocks the program's threads, and has crashed CUDA graphs. */
+void flusher_finish(void) {
+    if (getpid() != owner)
+        return;
+    pthread_mutex_lock(&lock);
+    stopping = true;
+    pthread_cond_signal(&wake);
+    pthread_mutex_unlock(&lock);
+    /* An exit from a signal handler may have interrupted CUPTI with its locks held. */
+    if ((started && !join_within(thread, 5)) || !atomic_load(&tracing))
+        return;
+    flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, janus_now() - PERIOD_NS);
+    atomic_store(&tracing, false);
+    if (!submissions_finish(buffers_lent()))
+        say_displaced();
+}

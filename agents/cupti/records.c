@@ -1,0 +1,291 @@
+/* Turns CUPTI's activity records into events.
+ *
+ * From 12.0 on, records have only grown at their ends. So one set of structs reads them all, given
+ * that only CUPTI steps from one to the next, and that no field newer than 12.0 is read unasked. */
+#include <stdlib.h>
+
+#include "adapter.h"
+
+#define BATCH 256
+#define RECENT_ALLOCATIONS 1024
+#define OVERHEAD_DATA_VERSION 22
+
+static struct { uint32_t kernel, graph, peers, thread_lane, memory_lane; } keys;
+
+static struct { uint32_t copies[JANUS_PTOP + 1], memset, wait, allocation, release; } names;
+
+void records_prepare(void) {
+    static const char *const copies[] = {"Memcpy",      "Memcpy HtoD", "Memcpy DtoH",
+                                         "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
+    keys.kernel = janus_name("grid[3] block[3] registers shared_bytes graph");
+    keys.graph = janus_name("graph");
+    keys.peers = janus_name("src_device dst_device graph");
+    keys.thread_lane = janus_name("kind ident");
+    keys.memory_lane = janus_name("kind device");
+    for (size_t at = 0; at < COUNT(copies); at++)
+        names.copies[at] = janus_name(copies[at]);
+    names.memset = janus_name("Memset");
+    names.wait = janus_name("Stream Wait Event");
+    names.allocation = janus_name("allocate");
+    names.release = janus_name("free");
+}
+
+void say_migrations_are_unmeasured(void) {
+    janus_notice(false, "The program uses managed memory. Its migrations are not measured: they "
+                        "count as part of the kernels that wait for them.");
+}
+
+static int64_t unless_zero(uint32_t id) { return id ? id : JANUS_ABSENT; }
+
+static uint32_t graph_attrs(uint32_t graph) {
+    int64_t id = graph;
+    return graph ? janus_fields(JANUS_ATTRS, keys.graph, &id, 1) : 0;
+}
+
+/* Times are 0 if CUPTI could not take them, or if a forced flush found the work unfinished. */
+static bool take_times(struct janus_event *event, uint64_t start, uint64_t end) {
+    event->start_ns = (int64_t)start;
+    event->end_ns = (int64_t)end;
+    if (start && start <= end)
+        return true;
+    janus_lose(JANUS_UNTIMED, 1, 0, 0);
+    return false;
+}
+
+static bool place_work(struct janus_event *event, uint32_t device, uint32_t id) {
+    struct stream *stream = stream_by_id(device, id);
+    if (!stream) {
+        janus_lose(JANUS_SKIPPED, 1, 0, 0);
+        return false;
+    }
+    event->lane = stream->lane;
+    if (stream->id == id && event->start_ns > atomic_load_explicit(&stream->reached_ns, RELAXED)) {
+        atomic_store_explicit(&stream->reached_corr, (uint32_t)event->corr, RELAXED);
+        atomic_store_explicit(&stream->reached_ns, event->start_ns, RELEASE);
+    }
+    return true;
+}
+
+#define READ_WORK(event, record)                                                                   \
+    ((event)->corr = (record)->correlationId,                                                      \
+     take_times(event, (record)->start, (record)->end) &&                                          \
+         place_work(event, (record)->deviceId, (record)->streamId))
+
+static bool read_kernel(const CUpti_ActivityKernel10 *record, struct janus_event *event) {
+    int64_t shape[] = {record->gridX,
+                       record->gridY,
+                       record->gridZ,
+                       record->blockX,
+                       record->blockY,
+                       record->blockZ,
+                       record->registersPerThread,
+                       (int64_t)record->staticSharedMemory + record->dynamicSharedMemory,
+                       unless_zero(record->graphId)};
+    event->kind = JANUS_KERNEL;
+    event->name = symbol_id(record->name);
+    event->attrs = janus_fields(JANUS_ATTRS, keys.kernel, shape, COUNT(shape));
+    event->value = JANUS_UNKNOWN_BYTES;
+    event->aux = record->gridId;
+    return READ_WORK(event, record);
+}
+
+static uint8_t direction_of(uint8_t kind) {
+    static const uint8_t directions[] = {
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOD] = JANUS_HTOD,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOA] = JANUS_HTOD,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOH] = JANUS_DTOH,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOH] = JANUS_DTOH,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOD] = JANUS_DTOD,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOA] = JANUS_DTOD,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOD] = JANUS_DTOD,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOA] = JANUS_DTOD,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOH] = JANUS_HTOH,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_PTOP] = JANUS_PTOP,
+    };
+    return kind < COUNT(directions) ? directions[kind] : 0;
+}
+
+static uint8_t host_memory_flag(uint8_t from, uint8_t to) {
+    if (from == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE || to == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE)
+        return JANUS_PAGEABLE;
+    if (from == CUPTI_ACTIVITY_MEMORY_KIND_PINNED || to == CUPTI_ACTIVITY_MEMORY_KIND_PINNED)
+        return JANUS_PINNED;
+    return 0;
+}
+
+static bool read_copy(const CUpti_ActivityMemcpy6 *record, struct janus_event *event) {
+    uint8_t direction = direction_of(record->copyKind);
+    event->kind = JANUS_COPY;
+    event->name = names.copies[direction];
+    event->flags = direction | host_memory_flag(record->srcKind, record->dstKind);
+    event->attrs = graph_attrs(record->graphId);
+    event->value = (int64_t)record->bytes;
+    return READ_WORK(event, record);
+}
+
+static bool read_peer_copy(const CUpti_ActivityMemcpyPtoP4 *record, struct janus_event *event) {
+    int64_t peers[] = {record->srcDeviceId, record->dstDeviceId, unless_zero(record->graphId)};
+    event->kind = JANUS_COPY;
+    event->name = names.copies[JANUS_PTOP];
+    event->flags = JANUS_PTOP;
+    event->attrs = janus_fields(JANUS_ATTRS, keys.peers, peers, COUNT(peers));
+    event->value = (int64_t)record->bytes;
+    return READ_WORK(event, record);
+}
+
+static bool read_memset(const CUpti_ActivityMemset4 *record, struct janus_event *event) {
+    event->kind = JANUS_MEMSET;
+    event->name = names.memset;
+    event->attrs = graph_attrs(record->graphId);
+    event->value = (int64_t)record->bytes;
+    return READ_WORK(event, record);
+}
+
+/* The other types repeat the sync calls, which calls.c has recorded. */
+static bool read_wait(const CUpti_ActivitySynchronization2 *record, struct janus_event *event) {
+    struct wait wait;
+    if (record->type != CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT ||
+        !wait_of_call(record->correlationId, &wait) || !wait.stream)
+        return false;
+    event->kind = JANUS_WAIT;
+    event->name = names.wait;
+    event->lane = stream_by_id(wait.stream->device, record->streamId)->lane;
+    event->corr = record->correlationId;
+    event->value = wait.recorded_by;
+    event->aux = wait.event;
+    return take_times(event, record->start, record->end);
+}
+
+/* CUPTI reports one allocation once for each context that its device has. */
+static bool is_repeat(const CUpti_ActivityMemory4 *record) {
+    static _Atomic uint64_t recent[RECENT_ALLOCATIONS];
+    uint64_t call = (uint64_t)record->correlationId << 2 | record->memoryOperationType;
+    uint64_t key = record->address ^ call * 0x9E3779B97F4A7C15u;
+    return record->correlationId &&
+           atomic_exchange(&recent[scatter(key) % RECENT_ALLOCATIONS], key) == key;
+}
+
+static const char *space_of(CUpti_ActivityMemoryKind kind) {
+    switch (kind) {
+    case CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE:
+        return "host";
+    case CUPTI_ACTIVITY_MEMORY_KIND_PINNED:
+        return "pinned";
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
+    case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC:
+        say_migrations_are_unmeasured();
+        return "managed";
+    default:
+        return "device";
+    }
+}
+
+static bool read_allocation(const CUpti_ActivityMemory4 *record, struct janus_event *event) {
+    bool freed = record->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+    if (record->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_INVALID ||
+        is_repeat(record))
+        return false;
+    int64_t device = record->deviceId < MAX_DEVICES ? device_entry(record->deviceId) : JANUS_ABSENT;
+    int64_t lane[] = {JANUS_LANE_SAMPLES, device};
+    int64_t space = janus_name(space_of(record->memoryKind));
+    event->kind = JANUS_MEMORY;
+    event->name = freed ? names.release : names.allocation;
+    event->lane = janus_fields(JANUS_LANE, keys.memory_lane, lane, COUNT(lane));
+    event->attrs = janus_fields(JANUS_ATTRS, janus_name("$space"), &space, 1);
+    event->corr = record->correlationId;
+    event->value = freed ? -(int64_t)record->bytes : (int64_t)record->bytes;
+    event->aux = (int64_t)record->address;
+    return take_times(event, record->timestamp, record->timestamp);
+}
+
+static bool read_overhead(const CUpti_ActivityOverhead3 *record, struct janus_event *event) {
+    /* The driver's delays would be there without CUPTI, so they count as calls. */
+    static const struct {
+        CUpti_ActivityOverheadKind overhead;
+        enum janus_kind kind;
+        const char *name;
+    } known[] = {
+        {CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH, JANUS_OVERHEAD, "CUPTI buffer flush"},
+        {CUPTI_ACTIVITY_OVERHEAD_ACTIVITY_BUFFER_REQUEST, JANUS_OVERHEAD, "CUPTI buffer request"},
+        {CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION, JANUS_OVERHEAD, "CUPTI instrumentation"},
+        {CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE, JANUS_OVERHEAD, "CUPTI resource"},
+        {CUPTI_ACTIVITY_OVERHEAD_DRIVER_COMPILER, JANUS_CALL, "JIT compilation"},
+        {CUPTI_ACTIVITY_OVERHEAD_RUNTIME_TRIGGERED_MODULE_LOADING, JANUS_CALL, "Module loading"},
+        {CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING, JANUS_CALL, "Lazy function loading"},
+        {CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL, JANUS_CALL, "Command buffer full"},
+    };
+    /* The header makes this ours to free, and a saturated GPU makes one for every launch. */
+    if (record->overheadKind == CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL &&
+        cupti.version >= OVERHEAD_DATA_VERSION)
+        free(record->overheadData);
+    if (record->objectKind != CUPTI_ACTIVITY_OBJECT_THREAD ||
+        is_flusher(record->objectId.pt.threadId))
+        return false;
+    size_t at = 0;
+    while (at < COUNT(known) && known[at].overhead != record->overheadKind)
+        at++;
+    int64_t lane[] = {JANUS_LANE_THREAD, record->objectId.pt.threadId};
+    event->kind = at < COUNT(known) ? known[at].kind : JANUS_OVERHEAD;
+    event->name = janus_name(at < COUNT(known) ? known[at].name : "CUPTI");
+    event->lane = janus_fields(JANUS_LANE, keys.thread_lane, lane, COUNT(lane));
+    event->start_ns = (int64_t)record->start;
+    event->end_ns = (int64_t)record->end;
+    return record->start && record->start <= record->end;
+}
+
+static bool read_record(const CUpti_Activity *record, struct janus_event *event) {
+    const void *whole = record;
+    switch (record->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        return read_kernel(whole, event);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        return read_copy(whole, event);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        return read_peer_copy(whole, event);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        return read_memset(whole, event);
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
+        return read_wait(whole, event);
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+        return read_allocation(whole, event);
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+        return read_overhead(whole, event);
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER:
+        call_delivered(((const CUpti_ActivityAPI *)whole)->correlationId);
+        return false;
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+        device_reported(whole);
+        return false;
+    default:
+        return false;
+    }
+}
+
+static void commit(const struct janus_event *events, size_t count) {
+    janus_emit_shared(events, count);
+    for (size_t at = 0; at < count; at++)
+        if (events[at].kind <= JANUS_MEMSET)
+            work_delivered((uint32_t)events[at].corr);
+}
+
+/* Returns how many records there were. Names are CUPTI's, so they are copied before it returns. */
+size_t records_decode(uint8_t *buffer, size_t length) {
+    struct janus_event events[BATCH];
+    size_t records = 0, count = 0;
+    CUpti_Activity *record = NULL;
+    CUptiResult result;
+    for (; !(result = cupti.ActivityGetNextRecord(buffer, length, &record)); records++) {
+        events[count] = (struct janus_event){0};
+        count += read_record(record, &events[count]);
+        if (count == BATCH) {
+            commit(events, count);
+            count = 0;
+        }
+    }
+    commit(events, count);
+    /* Any other error is a record that CUPTI never finished writing. It hides any after it. */
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+        janus_lose(JANUS_SKIPPED, 1, 0, 0);
+    return records;
+}
