@@ -14,7 +14,7 @@ from janusmon.tui.theme import Theme
 
 _ASCII = str.maketrans("▁▂▃▄▅▆▇█╳░■●◆─━╌│┤…µ×·≤▾▸°±", ".:-=+*%#X/#o*-#.||~ux.<v>'~")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-_TINT = 0.2
+_BLENDS = {"tint": 0.2, "soft": 0.62}  # "copy_soft" is that share of the way from the background
 _MAX_STYLES = 4096
 
 # What an ink may say besides colours and Rich's own words: with colour, and without.
@@ -59,9 +59,13 @@ class Palette:
 
     def _colour(self, word: str) -> str:
         theme = self._theme
-        if word.endswith("_tint"):
-            full = Color.parse(self._colour(word.removesuffix("_tint")))
-            return Color.parse(theme.background).blend(full, _TINT).hex
+        full, _, blend = word.partition("_")
+        if blend in _BLENDS:
+            return (
+                Color.parse(theme.background)
+                .blend(Color.parse(self._colour(full)), _BLENDS[blend])
+                .hex
+            )
         if word.startswith("name"):
             return theme.names[int(word.removeprefix("name")) % len(theme.names)]
         return str(getattr(theme, word, word))

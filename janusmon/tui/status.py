@@ -17,7 +17,9 @@ _TITLE_CELLS = 16
 def status_line(state: State, width: int) -> Line:
     """On a narrow screen the title is cut, and then the figures go, last first."""
     store = state.session.store
-    left = [Span(" janus ", "accent bold"), Span(" "), Span(store.info.title or "untitled run")]
+    others = len({part.facts.info.key for part in store.parts if part.facts.info}) - 1
+    title = [Span(store.info.title), Span(f" and {others} more" * (others > 0), "dim")]
+    left = [Span(" janus ", "accent bold"), Span(" "), *title]
     facts = [_condition(state), _losses(state), *_narrowing(state), *_freshness(state)]
     room = width - min(length(left), len(" janus  ") + _TITLE_CELLS) - 2
     last = [*joined(facts, width=max(room, min(width - 1, 36))), Span(" ")]

@@ -9,6 +9,7 @@ from janusmon.tui.draw.text import Line, Span, fit, inked, length, right
 from janusmon.tui.keys import Action
 
 _Row = TypeVar("_Row")
+_LUXURY, _LUXURY_ROOM = 5, 1.4  # from this `drop`, a column stays only if names have room to spare
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class Table(Generic[_Row]):
 
     def draw(self, title: str, width: int, height: int, focused: bool = True) -> list[Line]:
         """The title and the columns' names in one line, then the rows."""
+        if height <= 0 or not self._columns:
+            return []
         self._page = page = max(height - 1, 1)
         self._top = scrolled(self._top, self.index, len(self.rows), page)
         shown = self.rows[self._top : self._top + page]
@@ -97,9 +100,10 @@ class Table(Generic[_Row]):
             least = sum(column.least for column in columns if not column.width)
             spare = width - 1 - sum(column.width + 1 for column in columns)
             droppable = [each for each in columns if each.drop and each.title != self._sorted_by]
-            if spare >= least or not droppable:
+            first = max(droppable, key=lambda column: column.drop, default=None)
+            if first is None or spare >= least * (_LUXURY_ROOM if first.drop >= _LUXURY else 1):
                 return [(x, x.width or max(spare * x.least // least, 1)) for x in columns]
-            columns.remove(max(droppable, key=lambda column: column.drop))
+            columns.remove(first)
 
     def _heading(self, title: str, columns: list[tuple[Column[_Row], int]], focused: bool) -> Line:
         (first, first_cells), *others = columns

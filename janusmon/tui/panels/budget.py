@@ -68,7 +68,7 @@ def summary(diagnosis: Diagnosis, width: int) -> list[Line]:
         if length(legend) < width:
             break
     total = f"= {duration(sum(part[1] for part in parts) / steps)}"
-    means = " (mean step)" if diagnosis.steps else " (mean)" * (len(budgets) > 1)
+    means = " (mean step)" if diagnosis.steps else " (mean device)" * (len(budgets) > 1)
     legend = joined([legend, [Span(total, "dim")], [Span(means.strip(), "dim")]], " ", width - 1)
     return [[Span(" "), *bar(budgets, width - 2)], fit([Span(" "), *legend], width)]
 

@@ -135,7 +135,7 @@ class TotalsTable(Table[Entry]):
                 any(entry.beside for entry in entries),
                 Column(beside, lambda x: [Span(short_name(x.beside), "dim")], drop=4, least=16),
             ),
-            (True, Column("", bar, 8, drop=5)),
+            (True, Column("", bar, 8, drop=6)),
             (
                 bool(whole_ns),
                 Column("share", lambda x: percent(x.total.total_ns, whole_ns), 5, drop=2),
@@ -149,8 +149,8 @@ class TotalsTable(Table[Entry]):
             ),
             (True, Column("calls", calls, max(call_cells, 6), lambda x: -(x.total.count or 0), 1)),
             (timed, times("p50", "p50_ns", 3)),
-            (timed, times("p95", "p95_ns", 6)),
-            (timed, times("max", "max_ns", 7)),
+            (timed, times("p95", "p95_ns", 7)),
+            (timed, times("max", "max_ns", 8)),
             (
                 not timed,
                 Column("mean", lambda x: duration(mean_ns(x)), 8, lambda x: -(mean_ns(x) or 0), 3),

@@ -1,17 +1,15 @@
 """Why the device was idle, and its longest gaps."""
 
-from collections import Counter
-
-from janusmon.analysis.results import Cause, Diagnosis, Gap
+from janusmon.analysis.results import Diagnosis, Gap
 from janusmon.model.events import WORK
 from janusmon.model.names import short_name
-from janusmon.model.units import duration, percent
-from janusmon.tui.draw.charts import meter
-from janusmon.tui.draw.layout import beside, explanation, rule, sized, split
+from janusmon.model.units import duration
+from janusmon.tui.draw.layout import beside, explanation, sized, split
 from janusmon.tui.draw.table import Column, Table
-from janusmon.tui.draw.text import Line, Span, fit, joined, labelled, right
+from janusmon.tui.draw.text import Line, Span
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import facts
+from janusmon.tui.panels.idle import idle_causes
 from janusmon.tui.panels.notices import no_device_work
 from janusmon.tui.screens.base import Hints, Navigator, Screen
 from janusmon.tui.search import Pattern
@@ -52,7 +50,7 @@ class Gaps(Screen):
                 "No gaps.", [reason if run.span(*WORK) else no_device_work(state)], width
             )
         main, side = split(width)
-        lines = _causes(diagnosis, main)[: height // 3]
+        lines = idle_causes(diagnosis, main)[: height // 3]
         room = height - (0 if side else _DETAIL_ROWS)
         lines += self._table.draw("Longest gaps", main, room - len(lines))
         if (gap := self._table.selected) is None:
@@ -102,26 +100,3 @@ class Gaps(Screen):
 
     def find(self, pattern: Pattern, step: int) -> bool:
         return self._table.find(lambda gap: pattern.matches(_words(gap)), step)
-
-
-def _causes(diagnosis: Diagnosis, width: int) -> list[Line]:
-    devices, steps = diagnosis.devices, len(diagnosis.steps or ())
-    by_cause: Counter[Cause] = sum((Counter(x.idle_by_cause) for x in devices), Counter())
-    idle_ns, span_ns = by_cause.total(), sum(device.budget.span_ns for device in devices)
-    each = len(devices) * (steps or 1)
-    title = f"Idle {percent(idle_ns, span_ns)}: {duration(idle_ns / each)}" + " a step" * bool(
-        steps
-    )
-    lines = [rule(title, width, diagnosis.scope)]
-    for cause, time_ns in by_cause.most_common():
-        figures = Span(f"{duration(time_ns / each):>9}{percent(time_ns, idle_ns):>5}")
-        bar = meter(time_ns, idle_ns, max(width - 42, 2), "warning")
-        lines.append([*fit([Span(f"  {cause.text}")], 27), *bar, *right([figures], 15)])
-    if len(devices) == 1 and (device := devices[0]).launch_delay_p50_ns is not None:
-        delay = f"p50 {duration(device.launch_delay_p50_ns)}"
-        delay += f", p95 {duration(device.launch_delay_p95_ns)}"
-        depth = f"mean {device.queue_depth_mean or 0:.1f}, max {device.queue_depth_max}"
-        lines.append(
-            [Span("  "), *joined([labelled("launch delay", delay), labelled("queue depth", depth)])]
-        )
-    return lines

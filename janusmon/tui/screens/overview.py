@@ -14,6 +14,7 @@ from janusmon.tui.gauges import Readings
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import budget, copies, vitals
 from janusmon.tui.panels.findings import FindingsTable
+from janusmon.tui.panels.idle import idle_causes
 from janusmon.tui.panels.kernels import TotalsTable
 from janusmon.tui.panels.notices import no_device_work, notice_lines
 from janusmon.tui.screens.base import Hints, Navigator, Panels, Screen
@@ -120,7 +121,10 @@ class Overview(Screen):
 
     def _lanes(self) -> list[Row]:
         rows = outline(self.state.run)
-        if any(row.style is Style.DEVICE for row in rows):
+        devices = [row for row in rows if row.style is Style.DEVICE]
+        if len({row.rank for row in devices}) > 1:
+            return devices
+        if devices:
             styles = Style.DEVICE, Style.STREAM, Style.GAUGE
             return [row for row in rows if row.style in styles and row.owner is not None]
         return [row for row in rows if row.style in (Style.RANGES, Style.SECTIONS, Style.GAUGE)]
@@ -183,7 +187,10 @@ class Overview(Screen):
         if lines := self._vitals(readings, width):
             foot += [[], rule("Gauges", width, "i shows all"), *lines[: height // 5]]
         findings = self._findings.panel(width, height // 4, focus is self._findings)
-        return (findings + self._findings.explained(width))[: height - len(foot)] + foot
+        lines = (findings + self._findings.explained(width))[: height - len(foot)]
+        diagnosis = self.state.diagnosis()
+        idle = [[], *idle_causes(diagnosis, width)] if diagnosis and diagnosis.devices else []
+        return lines + idle * (len(lines + idle + foot) <= height) + foot
 
     def hints(self) -> Hints:
         run, focused = self.state.run, self._panels.focus is not None

@@ -59,6 +59,8 @@ class Board:
         if fitting and self.row not in fitting:
             own = [row for row in fitting if row.style is not Style.DEVICE and event is not None]
             self._index = self.rows.index((own or fitting)[0])
+            if not self._top <= self._index < self._top + self.page - 2:
+                self._top = self._index - self.page // 2
 
     def draw(
         self, plot: Plot, view: Viewport | None, selection: Selection | None, height: int

@@ -181,6 +181,8 @@ class Plot:
 
     def _timed(self, row: Row, busy_ns: Ints, classes_ns: list[Ints]) -> Drawn:
         inks = np.array([*(_CALL_INKS if row.style is Style.CALLS else _WORK_INKS).values()])
+        if row.style is not Style.DEVICE:  # or it would run together with the row above
+            inks = np.char.add(inks, "_soft")
         by_class = np.reshape(classes_ns, (len(inks), len(row.lanes), -1)).sum(axis=1)
         # An empty cell takes its neighbour's colour, since each change of colour costs output.
         painted = np.maximum.accumulate(np.where(busy_ns > 0, np.arange(len(busy_ns)), 0))

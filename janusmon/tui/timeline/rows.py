@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import lru_cache
 
@@ -13,7 +13,7 @@ from janusmon.model.catalog import Catalog
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import CALLS, RANGES, WORK, Kind
 from janusmon.model.totals import unpack_key
-from janusmon.tui.snapshot import Snapshot, scope_label
+from janusmon.tui.snapshot import Snapshot
 
 _MAX_COUNTERS = 32
 _NUMBERED_THREAD = re.compile(r"thread -?\d+ \((.*)\)")
@@ -87,21 +87,23 @@ def outline(run: Snapshot) -> list[Row]:
     devices = {*streams, *sms} or {device for device, _ in gauged if device is not None}
     for device in sorted(devices, key=lambda each: _device_order(catalog, each)):
         name, lanes = device_name(catalog, device, ranked), tuple(streams.get(device, ()))
-        if lanes:
-            rows.append(Row(Style.DEVICE, device, name, lanes, rank=_rank(catalog, lanes[0])))
-            rows += _streams(run, lanes, kinds)
-            rows += [Row(Style.QUEUE, device, " queued", lanes)] * launched
+        own = (
+            [Row(Style.DEVICE, device, name, lanes), *_streams(run, lanes, kinds)] if lanes else []
+        )
+        own += [Row(Style.QUEUE, device, " queued", lanes)] * (launched and bool(lanes))
         prefix = " " if lanes else f"{name} "
         if device in sms:
-            rows.append(Row(Style.SECTIONS, device, f"{prefix}warps", tuple(sms[device])))
-        rows += [
+            own.append(Row(Style.SECTIONS, device, f"{prefix}warps", tuple(sms[device])))
+        own += [
             Row(Style.GAUGE, device, prefix + label, name=gauge)
             for gauge, label in _DEVICE_GAUGES.items()
             if (device, gauge) in gauged and (not lanes or gauge == "memory_used_bytes")
         ]
-    threads.sort(key=lambda lane: _thread_order(catalog, lane, kinds[lane]))
-    for lane in threads:
-        rows += _thread(catalog, lane, kinds[lane], ranked)
+        rows += [replace(row, rank=_rank(catalog, lanes[0])) for row in own] if lanes else own
+    for lane in sorted(threads, key=lambda each: (Kind.LAUNCH not in kinds[each], each)):
+        rows += _thread(catalog, lane, kinds[lane])
+    if len({row.rank for row in rows} - {None}) > 1:
+        rows = _side_by_side(rows)
     counters = _named(run, Kind.COUNTER)[:_MAX_COUNTERS]
     rows += [Row(Style.COUNTER, lane, name, (lane,), name) for lane, name in counters]
     return rows + [
@@ -131,8 +133,15 @@ def _device_order(catalog: Catalog, device: int | None) -> tuple[int, int, str]:
     return 0 if device is None else catalog.devices[device].rank or 0, len(name), name
 
 
-def _thread_order(catalog: Catalog, lane: int, kinds: set[int]) -> tuple[int, bool, int]:
-    return _rank(catalog, lane) or 0, Kind.LAUNCH not in kinds, lane
+def _side_by_side(rows: list[Row]) -> list[Row]:
+    """Every rank's device, and below them each rank's own rows."""
+    details = [row for row in rows if row.style is not Style.DEVICE]
+    return [row for row in rows if row.style is Style.DEVICE] + [
+        replace(row, label=" " * row.label.startswith(" ") + f"r{row.rank} {row.label.strip()}")
+        if row.rank is not None
+        else row
+        for row in sorted(details, key=lambda row: (row.rank is None, row.rank))
+    ]
 
 
 def _rank(catalog: Catalog, lane: int) -> int | None:
@@ -148,7 +157,7 @@ def _streams(run: Snapshot, lanes: tuple[int, ...], kinds: dict[int, set[int]]) 
         role = "comp" if lane in computing else "comm" if Kind.KERNEL in kinds[lane] else "copy"
         ident = f"s{idents[lane]}" if idents[lane].isdigit() else idents[lane]
         label = catalog.lanes[lane].name or f"{ident} {role}"
-        yield Row(Style.STREAM, lane, f" {label}", (lane,), rank=_rank(catalog, lane))
+        yield Row(Style.STREAM, lane, f" {label}", (lane,))
         if Kind.ANNOTATION in kinds[lane]:
             yield Row(Style.RANGES, lane, "  ranges", (lane,))
 
@@ -165,10 +174,8 @@ def _thread_name(catalog: Catalog, lane: int) -> str:
     return name
 
 
-def _thread(catalog: Catalog, lane: int, kinds: set[int], ranked: bool) -> list[Row]:
-    known, name = catalog.lanes[lane], _thread_name(catalog, lane)
-    if ranked:
-        name = f"{scope_label(catalog, known.source).replace('rank ', 'r')} {name}"
+def _thread(catalog: Catalog, lane: int, kinds: set[int]) -> list[Row]:
+    name = _thread_name(catalog, lane)
     parts = (Style.RANGES, ""), (Style.CALLS, " api"), (Style.INSTANTS, " marks")
     present = [(style, label) for style, label in parts if kinds & {*style.kinds} - {Kind.STEP}]
     return [

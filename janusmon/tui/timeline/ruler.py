@@ -13,7 +13,7 @@ from janusmon.tui.draw.charts import AXIS
 from janusmon.tui.draw.text import Line, Span, crop, fit
 from janusmon.tui.snapshot import Snapshot
 from janusmon.tui.state import State
-from janusmon.tui.timeline.plot import MARGINS, Drawn, busy, framed
+from janusmon.tui.timeline.plot import FIGURE_CELLS, MARGINS, Drawn, busy, framed
 from janusmon.tui.timeline.rows import Style, outline
 from janusmon.tui.timeline.surroundings import Surroundings
 from janusmon.tui.timeline.viewport import Viewport, fitted, round_up
@@ -32,7 +32,7 @@ def scale(grid: Grid) -> str:
     return f"1 cell = {exact(grid.cell_ns)}"
 
 
-def axis(run: Snapshot, grid: Grid) -> tuple[str, Cells]:
+def axis(run: Snapshot, grid: Grid, spare: int = 0) -> tuple[str, Cells]:
     """Ticks at round times. Close up they count from the first, whose time is returned."""
     step_ns = round_up(grid.cell_ns * _TICK_CELLS)
     window = grid.window
@@ -42,7 +42,8 @@ def axis(run: Snapshot, grid: Grid) -> tuple[str, Cells]:
     for time_ns in range(first_ns, window.end_ns, step_ns):
         label = f"+{exact(time_ns - first_ns)}" if relative else run.time(time_ns, step_ns)
         column = (time_ns - grid.start_ns) // grid.cell_ns
-        cells.write(column, f"|{label}" if column + len(label) < grid.cells else "|", "dim")
+        if column + len(label) < grid.cells - spare:
+            cells.write(column, "|" + label.replace("+0 ns", "+0"), "dim")
     return run.time(first_ns, step_ns) if relative else "", cells
 
 
@@ -101,7 +102,8 @@ class Ruler:
         key = self._state.scope, grid.cells
         whole = self._whole.get(key, lambda: _whole_run(run, grid.cells), run.version)
         overview = _minimap(*whole, grid.window) if whole else Cells(grid.cells)
-        start, ticks = axis(run, grid)
+        cell = Span(f" {scale(grid)}", "accent")
+        start, ticks = axis(run, grid, cell.cells - FIGURE_CELLS)
         if marked is not None:
             ticks.add_ink(
                 view.column(marked.start_ns), view.column(marked.end_ns - 1) + 1, "warning reverse"
@@ -113,7 +115,6 @@ class Ruler:
             framed([Span(" whole run", "dim")], Drawn(overview, length)),
             framed([Span(f" {start}" if len(start) < 12 else start, "dim")], Drawn(ticks)),
         ]
-        cell = Span(f" {scale(grid)}", "accent")
         lines[1] = [*crop(lines[1], MARGINS + grid.cells - cell.cells), cell]
         if around is not None and around.steps:
             boxes = _steps(around.steps.edges_ns, around.steps.first_number, grid)

@@ -1,0 +1,38 @@
+"""Idle time by its cause."""
+
+from collections import Counter
+
+from janusmon.analysis.results import Cause, Diagnosis
+from janusmon.model.units import duration, percent
+from janusmon.tui.draw.charts import meter
+from janusmon.tui.draw.layout import rule
+from janusmon.tui.draw.text import Line, Span, fit, joined, labelled, right
+
+
+def idle_causes(diagnosis: Diagnosis, width: int) -> list[Line]:
+    devices, steps = diagnosis.devices, len(diagnosis.steps or ())
+    by_cause: Counter[Cause] = sum((Counter(x.idle_by_cause) for x in devices), Counter())
+    idle_ns, span_ns = by_cause.total(), sum(device.budget.span_ns for device in devices)
+    each = len(devices) * (steps or 1)
+    title = f"Idle {percent(idle_ns, span_ns)}: {duration(idle_ns / each)}" + " a step" * bool(
+        steps
+    )
+    lines = [rule(title, width, diagnosis.scope)]
+    for cause, time_ns in by_cause.most_common():
+        figures = Span(f"{duration(time_ns / each):>9}{percent(time_ns, idle_ns):>5}")
+        bar = meter(time_ns, idle_ns, max(width - 42, 2), "warning")
+        lines.append([*fit([Span(f"  {cause.text}")], 27), *bar, *right([figures], 15)])
+    if len(devices) == 1 and (device := devices[0]).launch_delay_p50_ns is not None:
+        delay = f"p50 {duration(device.launch_delay_p50_ns)}"
+        delay += f", p95 {duration(device.launch_delay_p95_ns)}"
+        depth = f"mean {device.queue_depth_mean or 0:.1f}, max {device.queue_depth_max}"
+        lines.append(
+            [
+                Span("  "),
+                *joined(
+                    [labelled("launch delay", delay), labelled("queue depth", depth)],
+                    width=width - 2,
+                ),
+            ]
+        )
+    return lines
