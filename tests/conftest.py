@@ -6,6 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import building
+from janusmon.demo.choice import intel_cpu_runtime
+
+POCL = Path("/etc/OpenCL/vendors/pocl.icd")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
@@ -40,3 +45,30 @@ def traces():
     if not (folder / "expected.json").is_file():
         pytest.skip("JANUS_TRACES does not name the folder of real traces")
     return folder.resolve()
+
+
+@pytest.fixture
+def pocl(monkeypatch):
+    """Makes PoCL the only OpenCL runtime."""
+    if not POCL.exists():
+        pytest.skip("PoCL is not installed")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(POCL))
+
+
+@pytest.fixture
+def intel_opencl(monkeypatch):
+    """Makes Intel's CPU runtime the only one."""
+    variables = intel_cpu_runtime() or pytest.skip("intel-opencl-rt is not installed")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def opencl(request):
+    """Selects an OpenCL runtime that works without a GPU."""
+    request.getfixturevalue("pocl" if POCL.exists() else "intel_opencl")
+
+
+@pytest.fixture(scope="session")
+def producer(tmp_path_factory):
+    return building.producer(tmp_path_factory.mktemp("producer"))

@@ -14,6 +14,7 @@
 
 /* The process's side of one run. It is never freed, because threads use it without a lock. */
 struct run {
+    struct run *earlier;
     struct janus_region *region;
     uint32_t metrics;
     uint32_t number; /* tells this run's tokens from an earlier one's */
@@ -34,7 +35,6 @@ struct thread {
     struct run *run; /* all but the nesting belongs to this run */
     uint32_t ring;   /* 0 if none was left, so that the thread uses the shared one */
     uint32_t lane;
-    uint64_t tail; /* as last read: the collector's cache line is left alone until it matters */
     uint64_t slots_taken;
     uint32_t nesting, too_deep;
     struct nested nested[MAX_NESTING];

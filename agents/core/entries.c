@@ -58,12 +58,16 @@ static uint32_t append(uint32_t type, const void *bytes, size_t length) {
     return entries;
 }
 
+static struct janus_region *map_private(void *at) {
+    return mmap(at, sizeof(struct janus_region), PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
+}
+
 /* Outside a run, entries wait in private memory for one to begin. */
 static bool make_home(void) {
     pthread_mutex_lock(&core_lock);
     if (!atomic_load(&home_is_ours)) {
-        void *region = mmap(NULL, sizeof(struct janus_region), PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        struct janus_region *region = map_private(NULL);
         if (region != MAP_FAILED)
             move_entries(region);
     }
@@ -131,7 +135,10 @@ void move_entries(struct janus_region *region) {
     atomic_store(&region->entry_bytes, used_bytes);
     atomic_store(&home, region);
     atomic_store(&home_is_ours, true);
-    if (!old) {
+    if (old) {
+        /* Zeros in its place free the memory, and do no harm to a thread that is still using it. */
+        map_private(old);
+    } else {
         static const char overflow[] = "(too many distinct names)";
         append(JANUS_TEXT, overflow, sizeof overflow - 1);
     }

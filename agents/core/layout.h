@@ -105,9 +105,12 @@ struct janus_lost {
     _Atomic int64_t from_ns, to_ns;
 };
 
-/* `head` and `tail` count events and never wrap. They are a cache line apart. */
+/* `head` and `tail` count events and never wrap. They are a cache line apart. Event n is at
+ * n - base, modulo the capacity. `base` moves up whenever the ring is empty, so that a ring that
+ * is drained in time touches only its first few pages. */
 struct janus_ring {
     _Alignas(64) _Atomic uint64_t head;
+    _Atomic uint64_t base;
     struct janus_lost dropped;
     _Alignas(64) _Atomic uint64_t tail;
 };

@@ -47,7 +47,6 @@ static void take_ring(struct thread *thread, struct run *run) {
     pthread_mutex_unlock(&core_lock);
     thread->run = run;
     thread->ring = ring;
-    thread->tail = atomic_load(&run->region->rings[ring].tail);
     /* Ranges that an earlier owner left open stay on show as unfinished, up to half the slots. */
     thread->slots_taken = 0;
     for (unsigned slot = 0; ring && slot < JANUS_THREAD_SLOTS; slot++) {
@@ -116,21 +115,24 @@ size_t janus_room(void) {
     return used < capacity_of(thread->ring) ? capacity_of(thread->ring) - used : 0;
 }
 
-static void commit(struct janus_region *region, uint32_t number, uint64_t *tail,
-                   const struct janus_event *event, uint32_t lane) {
+static void commit(struct janus_region *region, uint32_t number, const struct janus_event *event,
+                   uint32_t lane) {
     struct janus_ring *ring = &region->rings[number];
     uint32_t large = number < JANUS_LARGE_RINGS ? number : JANUS_LARGE_RINGS;
     uint64_t capacity = capacity_of(number);
     uint64_t head = atomic_load_explicit(&ring->head, RELAXED);
-    if (head - *tail >= capacity &&
-        head - (*tail = atomic_load_explicit(&ring->tail, ACQUIRE)) >= capacity) {
+    uint64_t waiting = head - atomic_load_explicit(&ring->tail, ACQUIRE);
+    if (!waiting)
+        atomic_store_explicit(&ring->base, head, RELAXED);
+    if (waiting >= capacity) {
         /* Only device work makes its whole length unknown; a range may span the run. */
         int64_t from_ns = event->kind <= JANUS_MEMSET ? event->start_ns : event->end_ns;
         count_loss(&ring->dropped, 1, from_ns, event->end_ns);
         return;
     }
     size_t first = large * JANUS_LARGE_RING_EVENTS + (number - large) * JANUS_SMALL_RING_EVENTS;
-    struct janus_event *place = &region->events[first + (head & (capacity - 1))];
+    uint64_t since_base = head - atomic_load_explicit(&ring->base, RELAXED);
+    struct janus_event *place = &region->events[first + (since_base & (capacity - 1))];
     *place = *event;
     place->lane = event->lane ? event->lane : lane;
     atomic_store_explicit(&ring->head, head + 1, RELEASE);
@@ -139,9 +141,8 @@ static void commit(struct janus_region *region, uint32_t number, uint64_t *tail,
 static void commit_shared(struct janus_region *region, const struct janus_event *events,
                           size_t count, uint32_t lane) {
     pthread_mutex_lock(&core_lock);
-    uint64_t tail = atomic_load_explicit(&region->rings[0].tail, ACQUIRE);
     for (size_t at = 0; at < count; at++)
-        commit(region, 0, &tail, &events[at], lane);
+        commit(region, 0, &events[at], lane);
     pthread_mutex_unlock(&core_lock);
 }
 
@@ -154,7 +155,7 @@ void janus_emit_shared(const struct janus_event *events, size_t count) {
 void janus_emit(const struct janus_event *event) {
     struct thread *thread = current_thread();
     if (thread && thread->ring)
-        commit(thread->run->region, thread->ring, &thread->tail, event, thread->lane);
+        commit(thread->run->region, thread->ring, event, thread->lane);
     else if (thread)
         commit_shared(thread->run->region, event, 1, thread->lane);
 }

@@ -20,7 +20,7 @@ static _Atomic(struct run *) joined;
 static atomic_bool decided; /* whether this process has tried to join yet */
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static bool address_chosen;
-static uint32_t runs;
+static struct run *latest;
 
 static int64_t number_in(const char *variable, int64_t otherwise) {
     const char *text = getenv(variable);
@@ -92,12 +92,14 @@ static struct run *join(void) {
         move_entries(region);
         run->region = region;
         run->metrics = (uint32_t)number_in("JANUS_METRICS", UINT32_MAX);
-        run->number = ++runs;
+        run->earlier = latest;
+        run->number = latest ? latest->number + 1 : 1;
         if (!send_hello(link, memory)) {
             free(run);
             run = NULL;
         }
     }
+    latest = run ? run : latest;
     if (memory >= 0)
         close(memory);
     close(link);
@@ -138,10 +140,12 @@ bool janus_attach(const char *path) {
     int saved = errno;
     pthread_mutex_lock(&core_lock);
     choose_address(path);
-    struct run *run = join(), *left = atomic_exchange(&joined, run);
-    atomic_store(&decided, true);
+    struct run *left = atomic_load(&joined);
     if (left)
         atomic_store(&left->region->exited, 1);
+    struct run *run = join();
+    atomic_store(&joined, run);
+    atomic_store(&decided, true);
     pthread_mutex_unlock(&core_lock);
     errno = saved;
     return run != NULL;

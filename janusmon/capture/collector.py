@@ -10,12 +10,14 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from janusmon.capture.drain import Batch, Drain, Member, Report, Tick
 from janusmon.capture.host import HostSampler, ProcessTree
+from janusmon.capture.nvml import NvmlSampler
 from janusmon.capture.program_watch import ProgramWatch
 from janusmon.capture.recorder import Recorder
 from janusmon.capture.sampling import Sampler, Sampling
@@ -128,6 +130,8 @@ def _samplers(settings: Settings) -> list[Callable[[], Sampler]]:
     makers: list[Callable[[], Sampler]] = []
     if "host" in settings.metrics:
         makers.append(HostSampler)
+    if {"device_util", "memory"} & set(settings.metrics):
+        makers.append(partial(NvmlSampler, settings.gpm))
     return makers
 
 

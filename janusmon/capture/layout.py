@@ -47,7 +47,9 @@ EVENT = np.dtype(
 )
 SLOT = np.dtype([("turn", "u8"), ("event", EVENT)])
 LOST = np.dtype([("count", "u8"), ("from_ns", "i8"), ("to_ns", "i8")])
-RING = np.dtype([("head", "u8"), ("dropped", LOST), ("_", "V32"), ("tail", "u8"), ("__", "V56")])
+RING = np.dtype(
+    [("head", "u8"), ("base", "u8"), ("dropped", LOST), ("_", "V24"), ("tail", "u8"), ("__", "V56")]
+)
 REGION = np.dtype(
     [
         ("entry_bytes", "u8"),

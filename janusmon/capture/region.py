@@ -37,11 +37,8 @@ class Region:
         region = np.frombuffer(mmap.mmap(descriptor, layout.REGION.itemsize), layout.REGION)
         self._field = {name: region[name].reshape(-1) for name in layout.REGION.names or ()}
         rings = self._field["rings"]
-        self._heads, self._shared_tails, self._dropped = (
-            rings["head"],
-            rings["tail"],
-            rings["dropped"],
-        )
+        self._heads, self._bases = rings["head"], rings["base"]
+        self._shared_tails, self._dropped = rings["tail"], rings["dropped"]
         # NumPy copies opaque records at once, and structured ones field by field.
         self._events = self._field["events"].view(f"V{layout.EVENT.itemsize}")
         self._tails = [0] * layout.RINGS
@@ -78,7 +75,7 @@ class Region:
                 self._shared_tails[ring] = self._tails[ring] = head
             elif waiting > (0 if everything else capacity // 16):
                 self._order_memory()
-                at = self._tails[ring] % capacity
+                at = (self._tails[ring] - int(self._bases[ring])) % capacity
                 events = self._events[first : first + capacity]
                 wrapped = max(at + waiting - capacity, 0)
                 records = np.concatenate([events[at : at + waiting], events[:wrapped]])

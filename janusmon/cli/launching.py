@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from janusmon.capture import outputs
+from janusmon.capture.cupti import cupti_environment
 from janusmon.capture.environment import agent_environment, launcher_rank
 from janusmon.capture.launch import CollectorProcess
 from janusmon.capture.outputs import Outputs
@@ -20,6 +21,7 @@ from janusmon.model.names import printable
 from janusmon.session import metrics
 
 _MAX_TITLE = 2000
+_NEED_CUPTI = {"kernel_time", "transfer_bw", "memory", "warps"}
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,10 @@ def _environment(
     environment = {**os.environ, **(program.environment or {})}
     added, notices = agent_environment(environment, capturing.metrics)
     environment |= added
+    if not capturing.no_cupti and _NEED_CUPTI & set(capturing.metrics):
+        added, about_cupti = cupti_environment(command, environment)
+        environment |= added
+        notices += about_cupti
     opted_in = capturing.with_stack or capturing.record_shapes or capturing.profile_memory
     if "ops" in capturing.metrics or opted_in:
         environment |= hook_environment(

@@ -181,6 +181,12 @@ class Events:
         return self[np.argsort(self.start_ns, kind="stable")]
 
 
+def stable_order(keys: Ints) -> Ints:
+    """The order that sorts non-negative keys. NumPy sorts 16-bit ones several times faster."""
+    small = keys.max(initial=0) < 1 << 16
+    return np.argsort(keys.astype(np.uint16) if small else keys, kind="stable")
+
+
 def sample_bits(values: ArrayLike) -> Ints:
     """The `value` column for counters and gauges."""
     return np.asarray(values, dtype=np.float64).view(np.int64)

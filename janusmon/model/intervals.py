@@ -48,9 +48,11 @@ class Intervals:
         if (starts[1:] > ends[:-1]).all():
             return cls(starts, ends)
         # A union depends only on how many spans are open, so the two edges sort apart.
-        starts, ends = np.sort(starts), np.sort(ends)
+        # The stable sort is the one that is quick on runs already in order, as these mostly are.
+        starts, ends = np.sort(starts, kind="stable"), np.sort(ends, kind="stable")
         gap = starts[1:] > ends[:-1]
-        return cls(starts[np.append(True, gap)], ends[np.append(gap, True)])
+        lasts = np.flatnonzero(np.append(gap, True))
+        return cls(starts[np.append(0, lasts[:-1] + 1)], ends[lasts])
 
     @classmethod
     def of(cls, events: Events) -> Intervals:

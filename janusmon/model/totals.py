@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from janusmon.model.events import WORK, Events, Ints, Kind, Mask
+from janusmon.model.events import WORK, Events, Ints, Kind, Mask, stable_order
 
 Table: TypeAlias = dict[str, Ints]
 
@@ -50,6 +50,18 @@ def _fold(table: Table) -> Table:
     }
 
 
+def _grouping(key: Ints, name: Ints) -> Ints:
+    """An order that brings equal keys together, or nearly: `_fold` finishes the job."""
+    # A block is grouped by kind and lane, and a stable sort by name keeps each group together.
+    order = stable_order(name)
+    changes = np.count_nonzero(np.diff(key[order]))
+    return order if changes < len(key) // 16 else np.argsort(key)
+
+
+def _middles_ns(bins: Ints) -> Ints:
+    return np.where(bins > 0, np.rint(_BIN_RATIO ** (bins - 0.5)), 0).astype(np.int64)
+
+
 def _stack(tables: list[Table], columns: tuple[str, ...]) -> Table:
     none = np.zeros(0, dtype=np.int64)
     return {name: np.concatenate([none, *(table[name] for table in tables)]) for name in columns}
@@ -70,7 +82,7 @@ class Totals:
     def of(cls, events: Events) -> Totals:
         lane, name = events.lane.astype(np.int64), events.name.astype(np.int64)
         key = pack_key(lane, name, events.kind.astype(np.int64) << 8 | events.flags)
-        order = np.argsort(key)
+        order = _grouping(key, name)
         key = key[order]
         firsts = np.flatnonzero(np.append(len(key) > 0, key[1:] != key[:-1]))
         starts, ends = events.start_ns[order], events.end_ns[order]
@@ -92,7 +104,7 @@ class Totals:
         scaled = np.log(np.maximum(duration[kernels], 0.5)) / np.log(_BIN_RATIO)
         index = np.maximum(scaled + 1, 0).astype(np.int64)
         keys, counts = np.unique(key[kernels] & ~0xFFFF | index, return_counts=True)
-        return cls(rows, {"key": keys, "count": counts})
+        return cls(_fold(rows), {"key": keys, "count": counts})
 
     @classmethod
     def sum(cls, parts: Iterable[Totals]) -> Totals:
@@ -142,5 +154,11 @@ class Totals:
         counts = np.diff(through[firsts], append=through[-1])
         rank = through[firsts] + np.maximum(np.ceil(counts * share), 1)
         found = pooled["key"][np.searchsorted(through, rank) - 1] & 0xFFFF
-        values = np.where(found > 0, np.rint(_BIN_RATIO ** (found - 0.5)), 0).astype(np.int64)
+        values = _middles_ns(found)
         return dict(zip(names.tolist(), values.tolist(), strict=True))
+
+    def kernel_histogram(self, name: int) -> tuple[Ints, Ints]:
+        """The middles of the bins that hold one kernel's durations, and their counts."""
+        _, names, index = unpack_key(self.bins["key"])
+        own = names == name
+        return _middles_ns(index[own]), self.bins["count"][own]

@@ -7,7 +7,7 @@ import numpy as np
 from zstandard import ZstdCompressor
 
 from janusmon.model.catalog import Catalog
-from janusmon.model.events import Events, Kind
+from janusmon.model.events import Events, Kind, stable_order
 from janusmon.model.facts import Clock, End, Facts, Loss, Notice, Progress, RunInfo
 from janusmon.model.totals import Totals
 from janusmon.recording import frames, payloads
@@ -195,5 +195,4 @@ def _grouped(events: Events) -> Events:
     key = events.kind.astype(np.int64) * lanes + events.lane
     if (key[1:] >= key[:-1]).all():
         return events
-    # NumPy sorts 16-bit keys by radix, several times faster.
-    return events[np.argsort(key.astype(np.uint16) if key.max() < 1 << 16 else key, kind="stable")]
+    return events[stable_order(key)]

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from janusmon.session.files import open_files
+
 ROOT = Path(__file__).resolve().parents[2]
 JANUS = [sys.executable, "-m", "janusmon"]
 
@@ -19,6 +21,13 @@ def janus(*arguments, status=0, **settings):
     result = subprocess.run(command, capture_output=True, text=True, check=False, **settings)
     assert status is None or result.returncode == status, result.stderr
     return result
+
+
+def record(folder, *command, options=(), **settings):
+    """Run a program under `janus run`. Returns the recording as a store, and the result."""
+    path = folder / "run.janus"
+    result = janus("run", "--force", "-o", path, *options, "--", *command, **settings)
+    return open_files([path]).store, result
 
 
 def analyze(*arguments):

@@ -1,0 +1,23 @@
+"""How soon `janus --help` answers."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from statistics import median
+
+from benchmarks.harness import Figure
+from benchmarks.running import JANUS
+
+
+def _milliseconds(command: list[str]) -> float:
+    began = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return (time.perf_counter() - began) * 1000
+
+
+def run() -> Iterator[Figure]:
+    commands = [*JANUS, "--help"], [sys.executable, "-c", "pass"]
+    pairs = [list(map(_milliseconds, commands)) for _ in range(15)]
+    ours, bare = map(median, zip(*pairs, strict=True))
+    yield Figure("janus --help", ours, "ms", ("<=", 150), f"{ours / bare:.1f}x an empty Python")

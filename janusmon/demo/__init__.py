@@ -1,0 +1,1 @@
+"""The workloads of `janus demo`. Each has `probe()` and `run(seconds)`."""

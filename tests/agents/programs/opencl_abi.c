@@ -1,0 +1,21 @@
+/* Compiles only if the layer's constants, slots and signatures are Khronos's. Prints how many. */
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_layer.h>
+#include <stdio.h>
+
+#include "api.h"
+
+#define CHECK_CONSTANT(name, value)                                                                \
+    _Static_assert(CL_##name == (value), #name);                                                   \
+    checked++;
+#define CHECK_FUNCTION(slot, result, name, ...)                                                    \
+    _Static_assert(offsetof(cl_icd_dispatch, cl##name) == (slot) * sizeof(void *), #name);         \
+    _Static_assert(__builtin_types_compatible_p(name##_fn, cl_api_cl##name), #name);               \
+    checked++;
+
+int main(void) {
+    int checked = 0;
+    CONSTANTS(CHECK_CONSTANT)
+    FUNCTIONS(CHECK_FUNCTION)
+    printf("%d\n", checked);
+}
