@@ -16,67 +16,74 @@ struct id {
 struct domain {
     volatile int enabled;
     const char *text;
-    void *reserved[4];
-    /* Ours from here on. */
-    bool pytorch;
-    uint32_t attrs;
+    void *unused[2];
+    struct meaning *meaning; /* the client leaves this field, `extra2`, null */
+    void *next;
 };
 
 struct string {
     const char *text;
-    void *reserved[3];
-    /* Ours from here on. */
-    struct janus_operator op;
+    void *unused[2];
+    struct meaning *meaning;
+    void *next;
 };
 
-/* Handles are kept by the id of their text, since PyTorch asks again for every operator. */
+/* All that is known of a text, with its handles. */
+struct meaning {
+    struct domain domain;
+    struct string string;
+    struct janus_operator op;
+    bool is_pytorch;
+    _Atomic uint32_t domain_attrs;
+    char text[];
+};
+
+/* Kept by the id of the text, since PyTorch asks for a handle again at every operator. */
 #define MAX_IDS (1u << 17)
-static _Atomic(void *) domains[MAX_IDS], strings[MAX_IDS];
+static _Atomic(struct meaning *) meanings[MAX_IDS];
 
-static _Atomic(void *) *place_of(_Atomic(void *) *table, const char *text) {
-    uint32_t id = janus_label(text, strlen(text));
-    return &table[id < MAX_IDS ? id : JANUS_OVERFLOW];
-}
-
-/* Publishes a copy of a handle, with a copy of its text, unless another thread was first. */
-static void *publish(_Atomic(void *) *place, const void *handle, size_t size, size_t text_offset,
-                     const char *text) {
-    char *made = malloc(size + strlen(text) + 1);
-    void *first = NULL;
+static struct meaning *meaning_of(const char *text) {
+    static struct meaning nothing;
+    text = text ? text : "";
+    size_t length = strlen(text);
+    uint32_t id = janus_label(text, length);
+    _Atomic(struct meaning *) *place = &meanings[id < MAX_IDS ? id : JANUS_OVERFLOW];
+    struct meaning *known = atomic_load_explicit(place, memory_order_acquire);
+    if (known)
+        return known;
+    struct meaning *made = calloc(1, sizeof *made + length + 1);
     if (!made)
-        return NULL;
-    memcpy(made, handle, size);
-    text = strcpy(made + size, text);
-    memcpy(made + text_offset, &text, sizeof text);
-    if (atomic_compare_exchange_strong(place, &first, made))
+        return &nothing;
+    memcpy(made->text, text, length);
+    made->domain = (struct domain){.enabled = 1, .text = made->text, .meaning = made};
+    made->string = (struct string){.text = made->text, .meaning = made};
+    made->op = janus_operator_named(text);
+    made->is_pytorch = !strcmp(text, "PyTorch");
+    if (atomic_compare_exchange_strong(place, &known, made))
         return made;
     free(made);
-    return first;
+    return known;
 }
+
+/* A client makes handles of its own until its first event loads this library. */
+#define MEANING(handle) ((handle)->meaning ? (handle)->meaning : meaning_of((handle)->text))
 
 JANUS_EXPORT const char *__itt_api_version(void) { return "janusmon"; }
 
 JANUS_EXPORT struct domain *__itt_domain_create(const char *text) {
-    text = text ? text : "";
-    _Atomic(void *) *place = place_of(domains, text);
-    if (*place)
-        return *place;
-    int64_t name = janus_label(text, strlen(text));
-    struct domain domain = {
-        .enabled = janus_metrics() != 0,
-        .pytorch = !strcmp(text, "PyTorch"),
-        .attrs = janus_fields(JANUS_ATTRS, janus_name("$domain"), &name, 1),
-    };
-    return publish(place, &domain, sizeof domain, offsetof(struct domain, text), text);
+    return &meaning_of(text)->domain;
 }
 
 JANUS_EXPORT struct string *__itt_string_handle_create(const char *text) {
-    text = text ? text : "";
-    _Atomic(void *) *place = place_of(strings, text);
-    if (*place)
-        return *place;
-    struct string string = {.op = janus_operator_named(text)};
-    return publish(place, &string, sizeof string, offsetof(struct string, text), text);
+    return &meaning_of(text)->string;
+}
+
+static uint32_t attrs_of(struct meaning *domain) {
+    if (!domain->domain_attrs) {
+        int64_t name = domain->op.name;
+        domain->domain_attrs = janus_fields(JANUS_ATTRS, janus_name("$domain"), &name, 1);
+    }
+    return domain->domain_attrs;
 }
 
 static struct janus_event begin_now(enum janus_kind kind, const struct domain *domain,
@@ -84,8 +91,8 @@ static struct janus_event begin_now(enum janus_kind kind, const struct domain *d
     bool wanted = name && janus_metrics() & (JANUS_METRIC_RANGES | JANUS_METRIC_OPS);
     int64_t now_ns = janus_now();
     return (struct janus_event){.kind = wanted ? (uint8_t)kind : 0,
-                                .name = name ? name->op.name : 0,
-                                .attrs = domain->attrs,
+                                .name = name ? MEANING(name)->op.name : 0,
+                                .attrs = attrs_of(MEANING(domain)),
                                 .start_ns = now_ns,
                                 .end_ns = now_ns};
 }
@@ -94,12 +101,13 @@ static struct janus_event begin_now(enum janus_kind kind, const struct domain *d
 
 JANUS_EXPORT void __itt_task_begin(const struct domain *domain, UNUSED struct id task,
                                    UNUSED struct id parent, const struct string *name) {
-    if (domain->pytorch && name) {
-        janus_push_operator(domain, name->op);
+    const struct meaning *stack = MEANING(domain);
+    if (stack->is_pytorch && name) {
+        janus_push_operator(stack, MEANING(name)->op);
         return;
     }
     struct janus_event event = begin_now(JANUS_RANGE, domain, name);
-    janus_push(domain, &event);
+    janus_push(stack, &event);
 }
 
 /* It has no name to show, but its end must not end another task. */
@@ -108,7 +116,9 @@ JANUS_EXPORT void __itt_task_begin_fn(const struct domain *domain, struct id tas
     __itt_task_begin(domain, task, parent, NULL);
 }
 
-JANUS_EXPORT void __itt_task_end(const struct domain *domain) { janus_pop_operator(domain); }
+JANUS_EXPORT void __itt_task_end(const struct domain *domain) {
+    janus_pop_operator(MEANING(domain));
+}
 
 /* An overlapped task is known by its id, so it gets a stack of its own. It must end on the thread
  * that began it. The odd number cannot be a domain's address. */

@@ -51,30 +51,30 @@ void janus_record_work(const struct janus_work *work, int64_t start_ns, int64_t 
         janus_emit(&event);
 }
 
-static void emit_instant(enum janus_kind kind, const char *name, int64_t value) {
+static void emit_instant(enum janus_kind kind, const char *name, int64_t value, int64_t time_ns) {
     struct janus_event event = {.kind = (uint8_t)kind, .name = label(name), .value = value};
-    event.start_ns = event.end_ns = janus_now();
+    event.start_ns = event.end_ns = time_ns;
     janus_emit(&event);
 }
 
 void janus_mark(const char *name) {
     if (janus_metrics() & JANUS_METRIC_RANGES)
-        emit_instant(JANUS_MARK, name, 0);
+        emit_instant(JANUS_MARK, name, 0, janus_now());
 }
 
 void janus_counter(const char *name, double value) {
     int64_t bits;
     memcpy(&bits, &value, sizeof bits);
     if (janus_metrics() & JANUS_METRIC_RANGES)
-        emit_instant(JANUS_COUNTER, name, bits);
+        emit_instant(JANUS_COUNTER, name, bits, janus_now());
 }
 
 /* Steps choose the window of every finding, so they are recorded whatever the metrics. */
-void janus_step(bool inferred) {
+void janus_step(bool inferred, int64_t time_ns) {
     static atomic_bool program_marks_steps;
     if (!janus_metrics() || (inferred && atomic_load(&program_marks_steps)))
         return;
     if (!inferred)
         atomic_store(&program_marks_steps, true);
-    emit_instant(JANUS_STEP, inferred ? "optimizer step" : "step", 0);
+    emit_instant(JANUS_STEP, inferred ? "optimizer step" : "step", 0, time_ns);
 }

@@ -21,6 +21,6 @@ JANUS_EXPORT void janus_mark(const char *name);
 JANUS_EXPORT void janus_counter(const char *name, double value);
 
 /* A step that we infer, as from an optimizer, is ignored once the program has marked its own. */
-JANUS_EXPORT void janus_step(bool inferred);
+JANUS_EXPORT void janus_step(bool inferred, int64_t time_ns);
 
 #endif

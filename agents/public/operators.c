@@ -47,7 +47,7 @@ struct janus_operator janus_operator_named(const char *text) {
 }
 
 int janus_push_operator(const void *stack, struct janus_operator op) {
-    struct janus_event event = {.name = op.name, .attrs = op.attrs};
+    struct janus_event event = {.name = op.name};
     if (op.name != self.hidden_name && janus_metrics() & JANUS_METRIC_OPS)
         event.kind = op.kind;
     self.hidden_name = 0;
@@ -62,16 +62,37 @@ int janus_push_operator(const void *stack, struct janus_operator op) {
     return depth;
 }
 
+static void optimizer_ended(int64_t time_ns) {
+    if (atomic_load(&loop) == NO_BACKWARD_YET ||
+        atomic_exchange(&loop, STEP_MARKED) == BACKWARD_RAN)
+        janus_step(true, time_ns);
+}
+
 int janus_pop_operator(const void *stack) {
     int depth = janus_pop(stack);
     self.hidden_name = 0;
     if (stack == self.optimizer_stack && depth <= self.optimizer_depth) {
         self.optimizer_stack = NULL;
-        if (atomic_load(&loop) == NO_BACKWARD_YET ||
-            atomic_exchange(&loop, STEP_MARKED) == BACKWARD_RAN)
-            janus_step(true);
+        optimizer_ended(janus_now());
     }
     return depth;
+}
+
+void janus_record_operator(const char *text, uint32_t lane, uint32_t attrs, int64_t start_ns,
+                           int64_t end_ns) {
+    struct janus_operator op = janus_operator_named(text);
+    struct janus_event event = {.kind = op.kind,
+                                .name = op.name,
+                                .lane = lane,
+                                .attrs = attrs,
+                                .start_ns = start_ns,
+                                .end_ns = end_ns};
+    if (op.kind)
+        janus_emit(&event);
+    if (op.backward)
+        atomic_store(&loop, BACKWARD_RAN);
+    if (op.optimizer)
+        optimizer_ended(end_ns);
 }
 
 void janus_redispatch(uint32_t name, uint32_t attrs) {

@@ -5,7 +5,7 @@
 #include "janus.h"
 
 struct janus_operator {
-    uint32_t name, attrs;
+    uint32_t name;
     uint8_t kind; /* JANUS_OP, JANUS_RANGE for a record_function, or 0 for what is not shown */
     bool backward, optimizer;
 };
@@ -20,6 +20,10 @@ JANUS_EXPORT struct janus_operator janus_operator_named(const char *text);
  * operators may hold other events too, but all its pops must come here. */
 JANUS_EXPORT int janus_push_operator(const void *stack, struct janus_operator op);
 JANUS_EXPORT int janus_pop_operator(const void *stack);
+
+/* One that has ended, from PyTorch's own profiler. Give them in the order that they began. */
+JANUS_EXPORT void janus_record_operator(const char *text, uint32_t lane, uint32_t attrs,
+                                        int64_t start_ns, int64_t end_ns);
 
 /* From a dispatch mode, which is inside the operator and is about to call it a second time:
  * give the first call these attributes, and hide the second. */

@@ -60,7 +60,7 @@ static PyObject *counter(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 static PyObject *step(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
-    janus_step(false);
+    janus_step(false, janus_now());
     Py_RETURN_NONE;
 }
 
@@ -99,6 +99,9 @@ static PyMethodDef functions[] = {
     {"record", record, METH_VARARGS, NULL},
     {"metrics", metrics, METH_NOARGS, NULL},
     {"attach", attach, METH_O, NULL},
+    {"forward_to", forward_to, METH_VARARGS, NULL},
+    {"nvtx_start", nvtx_start, METH_O, NULL},
+    {"nvtx_end", nvtx_end, METH_O, NULL},
     {0},
 };
 

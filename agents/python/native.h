@@ -21,4 +21,13 @@ PyObject *new_work(PyObject *module, PyObject *description);
 /* Spans that are open now belong to another run: the parent's, or the one that was left. */
 void disown_open_spans(void);
 
+PyObject *forward_to(PyObject *module, PyObject *arguments);
+PyObject *nvtx_start(PyObject *module, PyObject *name);
+PyObject *nvtx_end(PyObject *module, PyObject *range);
+
+/* Tell another tool of a scope. What the first returns, or NULL, goes to the second. Both may run
+ * Python code, and neither leaves an exception. */
+PyObject *forward_begin(PyObject *name);
+void forward_end(PyObject *begun);
+
 #endif

@@ -10,6 +10,7 @@
 struct entry {
     pthread_t thread;
     uint64_t token;
+    PyObject *forwarded;
     unsigned generation; /* 0 if it is not being recorded */
     struct janus_event event;
 };
@@ -54,6 +55,8 @@ PyObject *new_work(PyObject *Py_UNUSED(module), PyObject *description) {
 }
 
 static void free_span(struct span *span) {
+    while (span->depth)
+        Py_XDECREF(span->entries[--span->depth].forwarded);
     if (span->entries != &span->first)
         PyMem_Free(span->entries);
     Py_DECREF(span->texts);
@@ -86,11 +89,15 @@ static void emit_launch(struct janus_event *work) {
 }
 
 static PyObject *enter(struct span *span, PyObject *Py_UNUSED(nothing)) {
-    if (span->depth == span->capacity && !grow(span))
+    PyObject *forwarded = span->work.stream ? NULL : forward_begin(span->texts);
+    if (span->depth == span->capacity && !grow(span)) {
+        forward_end(forwarded);
         return PyErr_NoMemory();
+    }
     struct entry *entry = &span->entries[span->depth++];
     struct janus_event *event = &entry->event;
     entry->thread = pthread_self();
+    entry->forwarded = forwarded;
     entry->generation = 0;
     if (span->work.stream ? janus_describe_work(event, &span->work)
                           : janus_describe_range(event, span->work.name)) {
@@ -117,6 +124,7 @@ static PyObject *leave(struct span *span, PyObject *const *Py_UNUSED(exception),
     if (!span->depth)
         Py_RETURN_NONE;
     struct entry *entry = entry_to_end(span);
+    PyObject *forwarded = entry->forwarded;
     if (entry->generation == generation) {
         entry->event.end_ns = janus_now();
         janus_emit(&entry->event);
@@ -124,6 +132,7 @@ static PyObject *leave(struct span *span, PyObject *const *Py_UNUSED(exception),
     }
     for (struct entry *last = &span->entries[--span->depth]; entry < last; entry++)
         entry[0] = entry[1];
+    forward_end(forwarded);
     Py_RETURN_NONE;
 }
 

@@ -24,4 +24,4 @@ def metrics() -> int:
 
 
 scope = work = _span
-mark = counter = step = record = attach = _nothing
+mark = counter = step = record = attach = forward_to = nvtx_start = nvtx_end = _nothing

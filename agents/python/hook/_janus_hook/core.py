@@ -8,10 +8,14 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-RANGE, OP, FRAME, MEMORY, TENSOR = 9, 10, 11, 15, 19
+FRAME, MEMORY, TENSOR = 11, 15, 19
 _THREAD_LANE, _SAMPLES_LANE = 0, 3
 _ATTRS, _LANE = 3, 4
 _EVENT = struct.Struct("5q3IBB2x")
+
+# The agent's table of attributes is bounded, and kernels need room in it too.
+_MAX_SIGNATURES = 16_384
+_signatures: dict[object, int] = {}
 
 # Calls keep the GIL, which is cheaper: none of them waits.
 _core = ctypes.PyDLL(os.path.join(os.path.dirname(__file__), "..", "..", "libjanus1.so"))
@@ -59,12 +63,24 @@ def attributes(**fields: str | float | Sequence[int]) -> int:
     return _fields(_ATTRS, fields)
 
 
-def own_lane() -> int:
-    return int(_core.janus_thread_lane())
+def signature(shapes: tuple[tuple[int, ...], ...], types: tuple[str, ...]) -> int:
+    """The attributes that describe an operator's arguments."""
+    if (shapes, types) not in _signatures:
+        if len(_signatures) >= _MAX_SIGNATURES:
+            notice(f"Only the first {_MAX_SIGNATURES:,} distinct sets of shapes were kept.")
+            return 0
+        _signatures[shapes, types] = attributes(
+            shapes=str([list(shape) for shape in shapes]), types=str(list(types))
+        )
+    return _signatures[shapes, types]
 
 
-def thread_lane(native_id: int, name: str) -> int:
-    return _fields(_LANE, {"kind": _THREAD_LANE, "ident": native_id, "name": name})
+def thread_lane(native_id: int, **name: str) -> int:
+    return _fields(_LANE, {"kind": _THREAD_LANE, "ident": native_id, **name})
+
+
+def record_operator(name: str, lane: int, attrs: int, start_ns: int, end_ns: int) -> None:
+    _core.janus_record_operator(_utf8(name), lane, attrs, *map(ctypes.c_int64, (start_ns, end_ns)))
 
 
 def emit(

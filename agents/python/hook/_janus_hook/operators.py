@@ -21,18 +21,32 @@ _TWO_CUPTI_CLIENTS = (
     "time, so either may miss kernels. Run janus with --no-cupti to leave CUPTI to the program."
 )
 
+_tracing: list[_Switch] = []
+
+
+def is_tracing() -> bool:
+    """Whether this thread's operators reach the run as they happen."""
+    return any(each.is_active() for each in _tracing)
+
+
+def pause() -> None:
+    """Make way on this thread, without a notice, for a profiler whose results reach the run."""
+    for each in _tracing:
+        each.pause()
+
 
 def trace(torch: Any, *, shapes: bool, memory: bool) -> None:
     """Begin, or say why not. The program goes on either way."""
     if not hasattr(torch, "autograd") or not core.recording():
         return  # Another module of that name, or a run that is over.
     try:
-        annotations = _Annotations(torch)
-        annotations.resume()
+        switch = _Switch(torch)
+        switch.resume()
     except Exception as error:
         _step_aside(torch, "Operators", error)
         return
-    annotations.give_way_to_profilers()
+    switch.give_way_to_profilers()
+    _tracing.append(switch)
     watch: Callable[[], Any] = ExitStack
     if shapes or memory:
         try:
@@ -43,7 +57,7 @@ def trace(torch: Any, *, shapes: bool, memory: bool) -> None:
         except Exception as error:
             watch = ExitStack
             _step_aside(torch, "Shapes and tensor memory", error)
-    _follow_threads(annotations, watch)
+    _follow_threads(switch, watch)
 
 
 def _step_aside(torch: Any, what: str, error: Exception) -> None:
@@ -54,22 +68,22 @@ def _step_aside(torch: Any, what: str, error: Exception) -> None:
     )
 
 
-def _follow_threads(annotations: _Annotations, watch: Callable[[], Any]) -> None:
+def _follow_threads(switch: _Switch, watch: Callable[[], Any]) -> None:
     """A profiler's state belongs to one thread, and PyTorch warns if it outlives the thread."""
     # Not `run`, which subclasses replace.
     bootstrap = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
 
     @functools.wraps(bootstrap)
     def traced(thread: threading.Thread) -> None:
-        annotations.resume()
+        switch.resume()
         try:
             with watch():
                 bootstrap(thread)
         finally:
-            annotations.pause()
+            switch.pause()
 
     threading.Thread._bootstrap_inner = traced  # type: ignore[attr-defined]
-    atexit.register(annotations.pause)
+    atexit.register(switch.pause)
     if threading.current_thread() is not threading.main_thread():
         core.notice(
             "torch was first imported outside the main thread, so operators are recorded only in "
@@ -78,7 +92,9 @@ def _follow_threads(annotations: _Annotations, watch: Callable[[], Any]) -> None
         )
 
 
-class _Annotations:
+class _Switch:
+    """Turns the annotations on and off for the calling thread."""
+
     def __init__(self, torch: Any) -> None:
         self._torch = torch
         self._profiler = profiler = torch.autograd.profiler
@@ -102,13 +118,16 @@ class _Annotations:
             self._enable(self._config, set())
             self._thread.ours = True
 
-    def pause(self) -> bool:
+    def is_active(self) -> bool:
         # The program may have switched ours off itself, as Lightning does.
-        active = getattr(self._thread, "ours", False) and self._active_kind() == self._kind
+        return bool(getattr(self._thread, "ours", False) and self._active_kind() == self._kind)
+
+    def pause(self) -> bool:
+        active = self.is_active()
         self._thread.ours = False
         if active:
             self._disable()
-        return bool(active)
+        return active
 
     def give_way_to_profilers(self) -> None:
         """PyTorch allows a thread one profiler."""

@@ -119,7 +119,8 @@ def _take_sample(threads: dict[tuple[int, int | None], _OpenFrames]) -> None:
             continue
         key = thread.ident, native_id
         if key not in threads:
-            threads[key] = _OpenFrames(core.thread_lane(native_id, "main" if main else thread.name))
+            name = "main" if main else thread.name
+            threads[key] = _OpenFrames(core.thread_lane(native_id, name=name))
         threads[key].become(_stack(tops[thread.ident]), now_ns)
         gone.discard(key)
     for left in gone:

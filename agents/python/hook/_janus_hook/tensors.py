@@ -12,10 +12,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from _janus_hook import core
 
-# The agent's table of attributes is bounded, and kernels need room in it too.
-_MAX_SIGNATURES = 16_384
-
-_signatures: dict[tuple[Any, ...], int] = {}
 _storages: dict[int, weakref.ref[Any]] = {}
 _memory_of = functools.lru_cache(maxsize=None)(core.TensorMemory)
 
@@ -48,25 +44,16 @@ class TensorWatch(TorchDispatchMode):  # type: ignore[misc]
         return result
 
 
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and not value.is_nested
-
-
 def _signature(arguments: Any) -> int:
-    key = tuple((each.shape, each.dtype) if _is_tensor(each) else None for each in arguments)
+    shapes, types = [], []
+    for each in arguments:
+        is_tensor = isinstance(each, torch.Tensor) and not each.is_nested
+        shapes.append(each.shape if is_tensor else ())
+        types.append(str(each.dtype).rpartition(".")[2] if is_tensor else "")
     try:
-        attrs = _signatures.get(key)
+        return core.signature(tuple(shapes), tuple(types))
     except TypeError:  # Symbolic sizes, while a graph is being traced.
         return 0
-    if attrs is None:
-        if len(_signatures) >= _MAX_SIGNATURES:
-            core.notice(f"Only the first {_MAX_SIGNATURES:,} distinct sets of shapes were kept.")
-            return 0
-        attrs = _signatures[key] = core.attributes(
-            shapes=str([list(each[0]) if each else [] for each in key]),
-            types=str([str(each[1]).rpartition(".")[2] if each else "" for each in key]),
-        )
-    return attrs
 
 
 def _follow_storage(tensor: Any) -> None:

@@ -1,0 +1,1 @@
+"""The devices on which `bench` can time work, one to a module."""

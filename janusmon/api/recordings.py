@@ -1,0 +1,91 @@
+"""The two ways that a `profile` gets its recording: its own collector, or the run around it."""
+
+import os
+import shlex
+import sys
+import time
+from collections.abc import Collection
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from janusmon.api.activities import Activity, metrics_for, set_environment
+from janusmon.api.agent import native
+from janusmon.api.excerpt import write_excerpt
+from janusmon.capture import sockets
+from janusmon.capture.cupti import cupti_environment
+from janusmon.capture.environment import agent_environment, launcher_rank
+from janusmon.capture.launch import CollectorProcess
+from janusmon.capture.settings import Settings
+from janusmon.model.errors import JanusError
+from janusmon.model.events import WORK
+from janusmon.model.intervals import Window
+from janusmon.model.names import printable
+from janusmon.session.live import LiveSession
+
+_MAX_TITLE = 2000
+_SETTLE_NS = 3_000_000_000
+
+
+class OwnRun:
+    """A collector for this process and the children that it starts, until `undo` is closed."""
+
+    def __init__(self, path: Path, activities: Collection[Activity], undo: ExitStack) -> None:
+        metrics = metrics_for(activities)
+        variables, notices = agent_environment(os.environ, metrics)
+        if "opencl" not in activities:
+            del variables["OPENCL_LAYERS"]
+        if "cuda" in activities:
+            for_cupti, about_cupti = cupti_environment([sys.executable], os.environ)
+            variables, notices = variables | for_cupti, notices + about_cupti
+        settings = Settings(
+            title=printable(shlex.join(sys.orig_argv))[:_MAX_TITLE],
+            path=os.fsencode(path),
+            metrics=metrics,
+            rank=launcher_rank(os.environ),
+            notices=tuple(notices),
+            owns_program=False,
+        )
+        self._collector = collector = undo.enter_context(closing(CollectorProcess(settings)))
+        collector.wait_until_ready()
+        collector.started(os.getpid())
+        set_environment(variables | {"JANUS_SOCKET": str(collector.agent_socket)}, undo)
+        undo.callback(native.attach, None)
+        if not native.attach(os.fsencode(collector.agent_socket)):
+            raise JanusError("this process could not join its own collector")
+        self.address = collector.view_socket
+
+    def finish(self, session: LiveSession, window: Window) -> None:
+        native.attach(None)
+        self._collector.exited(0)
+        self._collector.wait_until_done()
+
+
+class SurroundingRun:
+    """The run that janus, or another profile, is recording."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.address = sockets.view_socket_of(Path(os.environ["JANUS_SOCKET"]))
+
+    @staticmethod
+    def exists() -> bool:
+        agents = os.environ.get("JANUS_SOCKET")
+        return bool(agents and native.metrics() and os.path.exists(agents))
+
+    def finish(self, session: LiveSession, window: Window) -> None:
+        with self._path.open("wb") as file:
+            write_excerpt(session.store, window, launcher_rank(os.environ), file)
+
+
+def settle(session: LiveSession, until_ns: int) -> None:
+    """Wait until the collector has what happened before then, and briefly for late device work."""
+    store = session.store
+    while store.live:
+        session.poll()
+        if (store.now_ns or 0) > until_ns:
+            begun = store.open_events().only(*WORK)
+            behind = time.monotonic_ns() - (session.lag_ns or 0) < until_ns
+            late = behind or (begun.start_ns < until_ns).any()
+            if not late or time.monotonic_ns() > until_ns + _SETTLE_NS:
+                return
+        time.sleep(0.01)
