@@ -183,16 +183,19 @@ JANUS_WARP_DEVICE_ void write(unsigned ring, Word start_ns, Word duration_ns, Wo
  * again and again, and ends by itself when it is restarted or goes out of scope. */
 class Section {
   public:
-    template <int N> __host__ JANUS_WARP_DEVICE_ explicit Section(const char (&name)[N]) {
-        static_assert(N - 1 <= 32, "a section's name may have at most 32 bytes");
+    template <int NameSize>
+    __host__ JANUS_WARP_DEVICE_ explicit Section(const char (&name)[NameSize]) {
+        static_assert(NameSize - 1 <= 32, "a section's name may have at most 32 bytes");
         pack(name, 0);
     }
 
-    template <int G, int N>
-    __host__ JANUS_WARP_DEVICE_ Section(const char (&group)[G], const char (&name)[N]) {
-        static_assert(G - 1 + N - 1 <= 31, "a group and a name may have at most 31 bytes together");
+    template <int GroupSize, int NameSize>
+    __host__ JANUS_WARP_DEVICE_ Section(const char (&group)[GroupSize],
+                                        const char (&name)[NameSize]) {
+        static_assert(GroupSize - 1 + NameSize - 1 <= 31,
+                      "a group and a name may have at most 31 bytes together");
         pack(name, 0);
-        pack(group, N);
+        pack(group, NameSize);
     }
 
     Section(const Section &) = delete;
@@ -205,11 +208,11 @@ class Section {
         if (janus_warp_v1.counters && detail::lane_id() == 0) {
             unsigned ring = detail::sm_id() % janus_warp_v1.rings;
             if (detail::admit(ring)) {
-                state_ = TIMING | ring;
+                state_ = timing_flag | ring;
                 start_ns_ = detail::now_ns();
                 start_cycles_ = detail::now_cycles();
             } else {
-                state_ = SKIPPING | ring;
+                state_ = skipping_flag | ring;
                 detail::begin_skip(ring);
             }
         }
@@ -219,13 +222,13 @@ class Section {
     __host__ JANUS_WARP_DEVICE_ void end() {
 #ifdef __CUDA_ARCH__
         if (state_) {
-            if (state_ & TIMING) {
-                detail::settle(state_ & RING);
+            if (state_ & timing_flag) {
+                detail::settle(state_ & ring_bits);
                 detail::Word cycles = detail::now_cycles() - start_cycles_;
-                detail::write(state_ & RING, start_ns_, detail::now_ns() - start_ns_, cycles,
+                detail::write(state_ & ring_bits, start_ns_, detail::now_ns() - start_ns_, cycles,
                               text_);
             } else {
-                detail::end_skip(state_ & RING);
+                detail::end_skip(state_ & ring_bits);
             }
             state_ = 0;
         }
@@ -233,15 +236,15 @@ class Section {
     }
 
   private:
-    static const unsigned RING = 0xFFFF, TIMING = 0x10000, SKIPPING = 0x20000;
+    static const unsigned ring_bits = 0xFFFF, timing_flag = 0x10000, skipping_flag = 0x20000;
 
     /* Folds to constants. The byte 0xFF, which UTF-8 never uses, could make a word look unwritten.
      */
-    template <int N> __host__ JANUS_WARP_DEVICE_ void pack(const char (&text)[N], int first) {
+    template <int Size> __host__ JANUS_WARP_DEVICE_ void pack(const char (&text)[Size], int first) {
 #ifdef __CUDA_ARCH__
 #pragma unroll
 #endif
-        for (int at = 0; at < N - 1; at++) {
+        for (int at = 0; at < Size - 1; at++) {
             detail::Word byte = text[at] == '\xFF' ? '?' : (unsigned char)text[at];
             text_[(first + at) / 8] |= byte << (first + at) % 8 * 8;
         }
@@ -269,7 +272,7 @@ struct Scope : Section {
 #define JANUS_WARP_SCOPE_(number) JANUS_WARP_JOIN_(janus_section_, number)
 
 /* JANUS_SECTION("name") or JANUS_SECTION("group", "name"): from here to the end of the scope. */
-#define JANUS_SECTION(...) ::janus::warp::detail::Scope JANUS_WARP_SCOPE_(__COUNTER__)(__VA_ARGS__)
+#define JANUS_SECTION(...) ::janus::warp::detail::Scope JANUS_WARP_SCOPE_(__LINE__)(__VA_ARGS__)
 
 #else /* disabled, or not CUDA */
 

@@ -57,17 +57,25 @@ _BY_SCENE: WeakKeyDictionary[Scene, list[KernelBalance]] = WeakKeyDictionary()
 def kernel_balances(scene: Scene) -> list[KernelBalance]:
     """A sampled launch is left out: its SMs end where their room did."""
     if scene not in _BY_SCENE:
-        store, by_name = scene.store, defaultdict(list)
-        settled_ns = (store.now_ns or 0) - _ARRIVING_NS
-        for launch in recent_launches(store, scene.window):
-            chosen = scene.sources is None or launch.source in scene.sources
-            arriving = store.live and launch.window.end_ns > settled_ns
-            if chosen and not launch.sampled and not arriving:
+        by_name = defaultdict(list)
+        for launch in _arrived(scene):
+            if not launch.sampled and (scene.sources is None or launch.source in scene.sources):
                 by_name[launch.name].append(launch)
         _BY_SCENE[scene] = [
             _kernel_balance(scene, launches[-LAUNCHES_PER_KERNEL:]) for launches in by_name.values()
         ]
     return _BY_SCENE[scene]
+
+
+def _arrived(scene: Scene) -> list[Launch]:
+    store, window = scene.store, scene.window
+    if not store.live or store.now_ns is None:
+        return recent_launches(store, window)
+    settled_ns = store.now_ns - _ARRIVING_NS
+    if settled_ns <= window.start_ns:
+        return []
+    launches = recent_launches(store, window._replace(end_ns=min(window.end_ns, settled_ns)))
+    return [launch for launch in launches if launch.window.end_ns <= settled_ns]
 
 
 def _kernel_balance(scene: Scene, launches: list[Launch]) -> KernelBalance:

@@ -4,6 +4,7 @@ import pytest
 
 from janusmon.analysis.diagnose import diagnose
 from janusmon.model.events import Kind
+from janusmon.model.facts import Facts
 from janusmon.session.files import open_files
 from tests.support.runs import RunBuilder
 from tests.support.warps import add_launch, add_section, sm_lane
@@ -12,6 +13,10 @@ from tests.support.warps import add_launch, add_section, sm_lane
 def warp_findings(store):
     findings = diagnose(store, detail=False).findings
     return [each for each in findings if each.rule in ("warp-imbalance", "tail-wave")]
+
+
+def slow_sm_2(sm, block, warp):
+    return 9 if sm == 2 else 1
 
 
 def findings_of(**launch):
@@ -87,7 +92,7 @@ def test_a_sampled_launch_is_not_judged():
 def test_one_slow_launch_among_even_ones_is_no_finding():
     run, time_ns = RunBuilder(), 0
     for number in range(1, 9):
-        slow = (lambda sm, block, warp: 9 if sm == 2 else 1) if number == 6 else None
+        slow = slow_sm_2 if number == 6 else None
         time_ns = add_launch(run, number, time_ns, sms=8, blocks=8, rounds=2, slow=slow)
     assert warp_findings(run.finish()) == []
 
@@ -99,10 +104,21 @@ def test_the_saving_covers_every_launch_in_the_window():
             time_ns = add_launch(run, number, time_ns, sms=32, blocks=32, rounds=5, slow=slow)
         return run.finish(), time_ns
 
-    store, slow_ns = run_of(lambda sm, block, warp: 9 if sm == 2 else 1)
+    store, slow_ns = run_of(slow_sm_2)
     (finding,) = warp_findings(store)
     share = finding.saving_ns / diagnose(store).window.duration_ns
     assert share == pytest.approx(1 - run_of(None)[1] / slow_ns, rel=0.1)
+
+
+def test_live_a_launch_that_may_still_be_arriving_is_not_judged():
+    run, time_ns = RunBuilder(), 0
+    for number in range(1, 4):
+        time_ns = add_launch(run, number, time_ns, sms=8, blocks=8, rounds=2, slow=slow_sm_2)
+    store = run.finish()
+    store.live = True
+    for now_ns, count in ((time_ns + 1000, 0), (time_ns + 10**9, 1)):
+        store.advance(Facts(now_ns=now_ns))
+        assert len(warp_findings(store)) == count
 
 
 def test_the_real_gemm_trace_is_even(traces):

@@ -4,7 +4,15 @@ from collections.abc import Callable
 
 from janusmon.analysis.results import Analysis
 from janusmon.report.document import Section
-from janusmon.report.topics import fusion, kernels, memory_plan, streams, transfers, utilization
+from janusmon.report.topics import (
+    fusion,
+    kernels,
+    memory_plan,
+    streams,
+    transfers,
+    utilization,
+    warps,
+)
 from janusmon.store.store import Store
 
 TOPICS: dict[str, Callable[[Analysis, Store], list[Section]]] = {
@@ -14,4 +22,5 @@ TOPICS: dict[str, Callable[[Analysis, Store], list[Section]]] = {
     "streams": streams.sections,
     "fusion": fusion.sections,
     "memory-plan": memory_plan.sections,
+    "warps": warps.sections,
 }
