@@ -16,10 +16,17 @@ class Background:
         self.failures: dict[str, None] = {}
         self.on_result: Callable[[], None] = lambda: None
         self._running: set[threading.Thread] = set()
+        self._started = 0
 
     @property
     def idle(self) -> bool:
         return not self._running
+
+    def wait(self) -> int:
+        """Wait for the jobs that are running. Returns how many have ever been started."""
+        for thread in list(self._running):
+            thread.join()
+        return self._started
 
     def start(self, job: Callable[[], None]) -> None:
         def run() -> None:
@@ -32,6 +39,7 @@ class Background:
 
         thread = threading.Thread(target=run, name="janus-background", daemon=True)
         self._running.add(thread)
+        self._started += 1
         thread.start()
 
 

@@ -9,7 +9,7 @@ from rich.style import Style
 from textual.color import Color
 from textual.strip import Strip
 
-from janusmon.tui.draw.text import Line, length
+from janusmon.tui.draw.text import Line, Span, length
 from janusmon.tui.theme import Theme
 
 _ASCII = str.maketrans("▁▂▃▄▅▆▇█╳░■●◆─━╌│┤…µ×·≤▾▸°±", ".:-=+*%#X/#o*-#.||~ux.<v>'~")
@@ -23,6 +23,7 @@ _EFFECTS = {
     "shaded": ("on bar", ""),
     "cursor": ("not reverse text on idle", "reverse"),
     "column": ("on selection", ""),
+    "swatch": ("", ""),  # with colour, squares stand in for its text
     "badge": ("reverse bold", "reverse bold"),
 }
 
@@ -35,10 +36,11 @@ class Palette:
         self._styles: dict[str, Style] = {}
 
     def strip(self, line: Line) -> Strip:
-        segments = [Segment(self._shown(span.text), self._style(span.ink)) for span in line]
+        segments = [Segment(self._shown(span), self._style(span.ink)) for span in line]
         return Strip(segments, length(line)).simplify()
 
-    def _shown(self, text: str) -> str:
+    def _shown(self, span: Span) -> str:
+        text = "■" * span.cells if self._coloured and "swatch" in span.ink else span.text
         if not self._ascii_only or text.isascii():
             return text
         return _NOT_ASCII.sub(_nearest_ascii, text.translate(_ASCII))

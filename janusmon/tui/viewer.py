@@ -6,7 +6,7 @@ from typing import TypeVar
 from janusmon.analysis.labels import counted
 from janusmon.analysis.warp_launches import launch_of
 from janusmon.model.errors import JanusError
-from janusmon.model.events import Event, Kind
+from janusmon.model.events import RANGES, WORK, Event, Kind
 from janusmon.session.session import Session
 from janusmon.tui import choices, status
 from janusmon.tui.draw.layout import sized
@@ -28,6 +28,7 @@ from janusmon.tui.screens.overview import Overview
 from janusmon.tui.screens.sms import SMs
 from janusmon.tui.screens.timeline import Timeline
 from janusmon.tui.search import Pattern
+from janusmon.tui.snapshot import Snapshot
 from janusmon.tui.state import State
 from janusmon.tui.timeline.seek import Match, longest
 from janusmon.tui.timeline.selection import Selection
@@ -69,11 +70,21 @@ class Frame:
     finished: bool
 
 
+def _first_screen(run: Snapshot) -> type[Screen]:
+    """The Overview, unless the run has nothing for it."""
+    if run.span(*WORK, *RANGES) is None:
+        if run.span(Kind.WARP) is not None:
+            return SMs
+        if {*run.store.info.metrics} <= {"device_util", "host", "memory"}:
+            return Gauges
+    return Overview
+
+
 class Viewer:
     def __init__(self, session: Session, baseline: Session | None) -> None:
         self.state = State(session, baseline)
         self._screens = [kind(self.state, self) for kind in (_TABS | _ASIDES).values()]
-        self.screen = self._screens[0]
+        self.screen = self._the(_first_screen(self.state.run))
         self._trail: list[Screen] = []
         self._size = 0, 0
         self._body: list[Line] | None = None
@@ -99,6 +110,15 @@ class Viewer:
             lines[1:] = [self._tabs(width), *self._drawn()]
         lines = [*sized(lines, height - 1), self._last_line(width)]
         return Frame([fit(line, width) for line in lines], self._clipping, self._finished)
+
+    def settle(self) -> Frame:
+        """The frame once it has every result that it waits for. For use without an engine."""
+        while True:
+            started = self.state.background.wait()
+            self.invalidate()
+            frame = self.frame()
+            if self.state.background.wait() == started:
+                return frame
 
     def _drawn(self) -> list[Line]:
         if self._body is None:

@@ -14,6 +14,11 @@ from janusmon.tui.draw.text import Line, Span, right, spread
 AXIS = 11
 """The columns to the left of an area chart."""
 
+HEADROOM = 1.25
+"""Bars with no natural top are drawn against this much more than the highest."""
+
+_NARROWEST = 1.15
+
 
 def meter(part: float | None, whole: float | None, width: int, ink: str) -> Line:
     filled = 0 if part is None or not whole else int(heights(part, whole, max(width, 2)))
@@ -30,7 +35,7 @@ def stacked(parts: Sequence[tuple[float, str, str]], width: int) -> Line:
 def sparkline(values: ArrayLike, ink: str) -> Line:
     """A cell for each value, against the largest."""
     series = np.asarray(values, dtype=np.float64)
-    return Cells.bars(heights(series, series.max(initial=0)), ink).line()
+    return Cells.bars(heights(series, series.max(initial=0) * HEADROOM), ink).line()
 
 
 def highest(time_ns: Ints, levels: Ints, grid: Grid) -> Ints:
@@ -50,7 +55,7 @@ def area(
     labels = {0: "0", height - 1: show(top)}
     lines = []
     for row in reversed(range(height)):
-        cells = Cells.bars(np.clip(levels - row * 8, 0, 8), ink)
+        cells = Cells.bars(np.clip(levels - row * 8, 0, 8), f"{ink}_soft")
         if row == 0:
             cells.fill(values == 0, "_", ink)
         axis = right([Span(labels.get(row, ""), "dim")], AXIS - 2)
@@ -68,10 +73,14 @@ def histogram(
 ) -> list[Line]:
     """How durations are spread, on a logarithmic axis."""
     low, high = int(duration_ns.min()), int(duration_ns.max())
+    if high < low * _NARROWEST:
+        low, high = round(low / _NARROWEST), round(high * _NARROWEST)
     columns = max(min(width - AXIS, 60), 1)
     # Totals keep durations to within 2%, so a narrower column could be empty by construction.
     bins = int(np.clip(np.log((high + 1) / (low + 1)) / 0.025, 1, columns))
-    binned, _ = np.histogram(np.log(duration_ns + 1), bins, weights=counts)
+    binned, _ = np.histogram(
+        np.log1p(duration_ns), bins, tuple(np.log1p([low, high])), weights=counts
+    )
     values = np.repeat(binned, columns // bins).astype(np.float64)
     chart = area(values, values.max(), height, ink, lambda count: f"{count:,.0f}")
     ends = spread([Span(show(low), "dim")], [Span(show(high), "dim")], len(values))

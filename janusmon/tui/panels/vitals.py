@@ -1,6 +1,6 @@
 """The latest gauges, in a few words."""
 
-from janusmon.analysis.rules import throttled
+from janusmon.analysis.rules.throttled import REASONS
 from janusmon.model.catalog import Catalog
 from janusmon.tui import gauges
 from janusmon.tui.draw.charts import meter
@@ -34,11 +34,7 @@ def metered(readings: Readings, device: int, name: str, bar_cells: int, cells: i
 def throttling(readings: Readings, device: int) -> Line:
     """Why the clocks are held down; empty if they are not."""
     bits = int(readings.latest(device, "throttle_bits") or 0)
-    causes = dict.fromkeys(
-        text
-        for bit, text in (getattr(throttled, "REASONS", None) or throttled._REASONS).items()
-        if bits & bit
-    )
+    causes = dict.fromkeys(text for bit, text in REASONS.items() if bits & bit)
     return [Span(f"throttled by {' and '.join(causes)}", "warning bold")] if causes else []
 
 

@@ -10,6 +10,7 @@ from janusmon.model.events import RANGES, Kind
 from janusmon.model.names import short_name
 from janusmon.model.units import duration
 from janusmon.tui.draw.cells import Cells, heights
+from janusmon.tui.draw.charts import HEADROOM
 from janusmon.tui.draw.layout import explanation, rule
 from janusmon.tui.draw.table import Column, Table
 from janusmon.tui.draw.text import Line, Span, wrap
@@ -132,7 +133,9 @@ def _summary(comparison: Comparison, width: int) -> list[Line]:
     shown = {label: np.asarray(steps_ns)[10 - width :] for label, steps_ns in sides.items()}
     longest_ns = max(steps_ns.max(initial=0) for steps_ns in shown.values())
     for label, steps_ns in shown.items() if comparison.per_step else ():
-        bars = Cells.bars(heights(steps_ns, longest_ns), "idle" if label == "before" else "accent")
+        bars = Cells.bars(
+            heights(steps_ns, longest_ns * HEADROOM), "idle" if label == "before" else "accent"
+        )
         lines.append([Span(f" {label:<8}", "dim"), *bars.line()])
     texts = [(warning, "warning") for warning in comparison.warnings]
     if named := causes(comparison):

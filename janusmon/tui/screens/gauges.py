@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from janusmon.model.events import Kind
+from janusmon.model.events import WORK, Kind
 from janusmon.model.units import UNKNOWN, duration, size
 from janusmon.store.busy import Grid
 from janusmon.tui import gauges
@@ -16,11 +16,12 @@ from janusmon.tui.draw.text import Line, Span, joined, labelled
 from janusmon.tui.gauges import Readings
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import vitals
+from janusmon.tui.panels.notices import notice_lines
 from janusmon.tui.screens.base import Hints, Navigator, Screen
 from janusmon.tui.state import State
 from janusmon.tui.timeline import ruler
 from janusmon.tui.timeline.rows import device_name
-from janusmon.tui.timeline.viewport import Viewport, fitted, following, trailing
+from janusmon.tui.timeline.viewport import Viewport, fitted, following, round_up, trailing
 
 _HISTORY_NS = 60 * 10**9
 _CHART_ROWS = 4, 9  # the least and the most, with the title
@@ -69,6 +70,13 @@ class Gauges(Screen):
 
     def draw(self, width: int, height: int) -> list[Line]:
         state, run = self.state, self.state.run
+        if (
+            run.span(Kind.GAUGE) is None
+            and run.live
+            and not run.store.info.replay
+            and not state.not_collected("host")
+        ):
+            return explanation("Waiting for the first samples…", [], width)
         if run.span(Kind.GAUGE) is None:
             reason = state.not_collected("device_util") or state.not_collected("host")
             usual = (
@@ -92,6 +100,8 @@ class Gauges(Screen):
             lines = self._table.draw("Devices", width, rows) + self._details(
                 readings, device, width
             )
+        if run.span(*WORK) is None:
+            lines = notice_lines(state, width, 2) + lines
         lines += self._host(readings, grid, width)
         return lines + self._charts(readings, grid, across, chart_width, height - len(lines))
 
@@ -108,7 +118,9 @@ class Gauges(Screen):
                 return vitals.metered(readings, device, key, bar, cells)
 
             total = cells + bar + bool(bar)
-            return Column(title, cell, total, lambda x: -(readings.latest(x, key) or 0), drop)
+            return Column(
+                title, cell, total, lambda x: -(readings.latest(x, key) or 0), drop, bool(bar)
+            )
 
         return [
             Column("device", name, least=18),
@@ -126,10 +138,10 @@ class Gauges(Screen):
             vitals.throttling(readings, device)
             or labelled("throttled", "no" if readings.has(device, "throttle_bits") else UNKNOWN),
             labelled("SM", vitals.against_limit(readings, device, "sm_clock_mhz")),
-            labelled("memory", text("memory_clock_mhz")),
-            labelled("this program", text("process_memory_bytes")),
+            labelled("memory clock", text("memory_clock_mhz")),
         ]
-        second = [[Span("unified memory: shared with the host, no PCIe", "dim")]] if unified else []
+        second = [labelled("this program holds", text("process_memory_bytes"))]
+        second += [[Span("unified memory, shared with the host", "dim")]] * bool(unified)
         for label, link in (("PCIe", "pcie"), ("NVLink", "nvlink")):
             if readings.has(device, f"{link}_rx_bytes_per_s"):
                 rates = text(f"{link}_rx_bytes_per_s"), text(f"{link}_tx_bytes_per_s")
@@ -173,7 +185,8 @@ class Gauges(Screen):
         charts = []
         for owner, name, title, ink in known[self._first_chart * across * down :][: across * down]:
             values = readings.history(owner, name, grid, until_ns)
-            top = max(gauges.ceiling(readings, owner, name) or 0, np.nan_to_num(values).max())
+            peak, top = np.nan_to_num(values).max(), gauges.ceiling(readings, owner, name) or 0
+            top = top if peak <= top else round_up(peak * 1.05)
             now = [Span(readings.text(owner, name), f"{ink} bold")]
             plot = area(values, top, rows - 1, ink, partial(gauges.show, name))
             charts.append([rule(title, width, now), *plot])

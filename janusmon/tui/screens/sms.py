@@ -13,7 +13,7 @@ from janusmon.model.names import short_name
 from janusmon.model.units import percent
 from janusmon.tui.background import Later
 from janusmon.tui.draw.charts import histogram
-from janusmon.tui.draw.layout import beside, explanation, rule, scrolled, sized, split
+from janusmon.tui.draw.layout import beside, explanation, rule, scrolled, split
 from janusmon.tui.draw.table import Column, Table
 from janusmon.tui.draw.text import Line, Span, fit, spread
 from janusmon.tui.keys import Action
@@ -128,7 +128,7 @@ class SMs(Screen):
         cell = f"{cell_ns:,} cycles" if tree.launch.in_cycles else ruler.exact(cell_ns)
         title = "SMs, slowest first" if tree.slowest_first else "SMs, by number"
         head = rule(title, width, f"1 cell = {cell}", not self._in_table)
-        return [head, *sized(lines, self._page), fit(self._readout(tree, view), width)]
+        return [head, *lines, fit(self._readout(tree, view), width)]
 
     def _under_cursor(self, tree: Tree, view: Viewport) -> Event | None:
         events = tree.sections(self._node)

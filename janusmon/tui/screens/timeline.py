@@ -30,7 +30,15 @@ _RECENT_NS = 3 * 10**9
 _STILL_EVENTS = 330_000  # the most that are read for boxes and labels; fewer while following
 _DETAIL_ROWS = 5
 _MAX_JUMPS = 100
-_HELD = Details("Following the run", [("w s", "zoom"), ("h l , .", "stop, and look at an event")])
+_HELD = Details(
+    "Following the run",
+    [
+        ("w s", "zoom"),
+        ("a d", "stop, and pan"),
+        ("h l , .", "stop, and look at an event"),
+        ("G", "follow again"),
+    ],
+)
 
 
 class Timeline(Screen):
@@ -60,7 +68,8 @@ class Timeline(Screen):
         self._lay_out()
         anchor = None if self._anchor_ns is None else self._between(self._anchor_ns)
         lines = self._ruler.draw(self.view, self._plot.surroundings, anchor or state.marked)
-        room = height - (0 if side or height < 3 * _DETAIL_ROWS else _DETAIL_ROWS)
+        roomless = side or state.following or height < 3 * _DETAIL_ROWS
+        room = height - (0 if roomless else _DETAIL_ROWS)
         cursor = None if state.following else self.view
         lines += self.board.draw(self._plot, cursor, self.selection, room - len(lines))
         described = _HELD if state.following else self._described()

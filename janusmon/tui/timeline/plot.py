@@ -23,6 +23,7 @@ from janusmon.tui.draw.cells import (
     name_ink,
     nearest_edges,
 )
+from janusmon.tui.draw.charts import HEADROOM
 from janusmon.tui.draw.text import Line, Span, fit, right
 from janusmon.tui.search import Pattern
 from janusmon.tui.snapshot import Snapshot
@@ -298,8 +299,8 @@ class Plot:
             values = np.full(self.grid.cells, np.nan)
         known = values[np.isfinite(values)]
         low = known.min(initial=0)
-        levels = heights(values - low, max(known.max(initial=0) - low, top or 0))
-        cells = Cells.bars(np.maximum(levels, np.isfinite(values)), "host")
+        levels = heights(values - low, max((known.max(initial=0) - low) * HEADROOM, top or 0))
+        cells = Cells.bars(np.maximum(levels, np.isfinite(values)), "host_soft")
         return Drawn(cells, gauges.show(row.name, known[-1] if len(known) else None))
 
     def _underline(self, cells: Cells, events: Events, search: Pattern) -> None:

@@ -106,7 +106,9 @@ class Ruler:
         start, ticks = axis(run, grid, cell.cells - FIGURE_CELLS)
         if marked is not None:
             ticks.add_ink(
-                view.column(marked.start_ns), view.column(marked.end_ns - 1) + 1, "warning reverse"
+                view.column(marked.start_ns),
+                view.column(marked.end_ns - 1) + 1,
+                "warning on warning_tint underline",
             )
         if not self._state.following:
             ticks.add_ink(view.cursor, view.cursor + 1, "cursor")

@@ -14,6 +14,7 @@ from janusmon.tui.draw.cells import BOX_CELLS, Cells, heights, nearest_edges
 from janusmon.tui.timeline.plot import Drawn
 
 SM, BLOCK, WARP, LEVEL = range(4)
+_UNFOLDED_ROWS = 32
 
 
 class Node(NamedTuple):
@@ -75,10 +76,13 @@ class Tree:
         return Node(WARP, warp)
 
     def reveal_slowest(self) -> Node:
-        """Unfold the slowest SM down to its warps, and return it."""
+        """Unfold the slowest SM, which is returned; in a small launch, all of them."""
         slowest, rows = Node(SM, self.launch.slowest_sm), self.launch.rows
         own = np.flatnonzero(rows.sm == self.place(slowest).sm)
         self.reveal(rows.place(int(own[rows.duration_ns[own].argmax()])))
+        if len(rows) <= _UNFOLDED_ROWS:
+            for at in range(len(rows)):
+                self.reveal(rows.place(at))
         return slowest
 
     def place(self, node: Node) -> Place:
@@ -115,7 +119,7 @@ class Tree:
         return self._names[name]
 
     def draw(self, node: Node, grid: Grid) -> Drawn:
-        """A full cell shows the initial of the section that has most of it."""
+        """A full cell has the colour, or else the initial, of the section with most of it."""
         events, window = self.sections(node), self.window(node)
         events = events[grid.window.touches(events.start_ns, events.end_ns)]
         names = [self._names[name] for name in np.unique(events.name)]
@@ -131,7 +135,7 @@ class Tree:
             )
         for column in np.flatnonzero(levels >= 7).tolist():
             name = names[most[column]]
-            cells.write(column, _initial(name), f"{self.inks[name]} on {self.inks[name]}_tint")
+            cells.write(column, _initial(name), f"{self.inks[name]} swatch")
         if node.tier >= WARP:
             self._boxes(cells, events, grid)
         return Drawn(cells, "" if node.tier == LEVEL else self.launch.length(window.duration_ns))

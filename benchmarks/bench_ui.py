@@ -1,0 +1,165 @@
+"""The UI on a real pseudo-terminal: how fresh it is, and what it costs."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import termios
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from benchmarks import building
+from benchmarks.harness import Figure
+from benchmarks.running import JANUS
+
+COLUMNS, LINES = 160, 45
+WARM_UP_S, MEASURE_S = 15, 8
+PINGS = 25
+
+# Each ping is longer than the last, so it goes to the top of the table. Its name is its time.
+PINGER = f"""
+import random, time, janusmon
+time.sleep(3)
+for ping in range({PINGS}):
+    time.sleep(random.uniform(0.3, 0.6))
+    now = time.monotonic_ns()
+    janusmon.record_kernel(f"ping{{now // 1000}}x", now - 1000 * (ping + 1), now)
+time.sleep(1)
+"""
+
+
+class Screen:
+    """janus on a terminal, and each piece of its output with the time that it came."""
+
+    def __init__(self, terminal: int, process: subprocess.Popen[bytes]) -> None:
+        self.began_ns = time.monotonic_ns()
+        self.pieces: list[tuple[int, bytes]] = []
+        self._terminal = terminal
+        self._process = psutil.Process(process.pid)
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def _read(self) -> None:
+        with suppress(OSError):
+            while piece := os.read(self._terminal, 1 << 16):
+                self.pieces.append((time.monotonic_ns(), piece))
+
+    def press(self, keys: str) -> None:
+        os.write(self._terminal, keys.encode())
+
+    def wait_for(self, text: str) -> float:
+        """Seconds from the start until the text was drawn."""
+        while True:
+            for time_ns, piece in self.pieces:
+                if text.encode() in piece:
+                    return (time_ns - self.began_ns) / 1e9
+            if self._process.status() == psutil.STATUS_ZOMBIE:
+                raise RuntimeError(b"".join(piece for _, piece in self.pieces[-3:]).decode())
+            time.sleep(0.02)
+
+    def cost(self) -> tuple[float, float]:
+        """Percent of a core, and kB a second of output."""
+        time.sleep(1)
+        cpu_s, pieces = sum(self._process.cpu_times()[:2]), len(self.pieces)
+        time.sleep(MEASURE_S)
+        written = sum(len(piece) for _, piece in self.pieces[pieces:])
+        cpu_s = sum(self._process.cpu_times()[:2]) - cpu_s
+        return 100 * cpu_s / MEASURE_S, written / 1e3 / MEASURE_S
+
+
+@contextmanager
+def on_terminal(*arguments: object) -> Iterator[Screen]:
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (LINES, COLUMNS))
+    process = subprocess.Popen(
+        [*JANUS, *map(str, arguments)],
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+        env=os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"},
+    )
+    os.close(theirs)
+    screen = Screen(ours, process)
+    try:
+        yield screen
+    finally:
+        with suppress(OSError):
+            screen.press("qs")
+        process.wait()
+        os.close(ours)
+
+
+def run() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        producer, recording = building.producer(folder), folder / "run.janus"
+        yield from _freshness(recording)
+        for rate in (1000, 10_000):
+            yield from _costs(producer, recording, rate)
+        with on_terminal("view", recording) as screen:
+            yield Figure("first frame of a recording", screen.wait_for("Kernels"), "s", ("<=", 1.5))
+            time.sleep(3)
+            yield Figure("an ended run: CPU", screen.cost()[0], "%", ("<=", 1))
+        yield _sm_frame(folder / "warps.janus")
+
+
+def _freshness(recording: Path) -> Iterator[Figure]:
+    with on_terminal("monitor", "-o", recording, sys.executable, "-c", PINGER) as screen:
+        yield Figure("first frame of a live run", screen.wait_for("LIVE"), "s", ("<=", 1.5))
+        screen.wait_for("ENDED")
+    delays_s: dict[bytes, float] = {}
+    for time_ns, piece in screen.pieces:
+        for sent_us in re.findall(rb"ping(\d+)x", piece):
+            delays_s.setdefault(sent_us, time_ns / 1e9 - int(sent_us) / 1e6)
+    detail = f"median {median(delays_s.values()):.2f} s; {len(delays_s)} of {PINGS} seen"
+    slowest_s = max(delays_s.values()) if len(delays_s) == PINGS else float("inf")
+    yield Figure("slowest event to reach the screen", slowest_s, "s", ("<=", 0.5), detail)
+
+
+def _costs(producer: Path, recording: Path, rate: int) -> Iterator[Figure]:
+    with on_terminal("monitor", "--force", "-o", recording, producer, rate * 600, rate) as screen:
+        screen.wait_for("LIVE")
+        time.sleep(WARM_UP_S)
+        for key, name in (("1", "Overview"), ("2", "Timeline")):
+            screen.press(key)
+            cpu, output = screen.cost()
+            yield Figure(f"{name} at {rate:,} events/s: CPU", cpu, "%", ("<=", 15))
+            yield Figure(f"{name} at {rate:,} events/s: output", output, "kB/s", ("<=", 150))
+        screen.press(" ")
+        time.sleep(2)
+        yield Figure(f"frozen at {rate:,} events/s: CPU", screen.cost()[0], "%", ("<=", 1))
+
+
+def _sm_frame(path: Path) -> Figure:
+    """From a key to the escape sequences of every line."""
+    from rich.console import Console
+
+    from janusmon.session.files import open_files
+    from janusmon.tui.palette import Palette
+    from janusmon.tui.theme import DEFAULT_THEME, load_theme
+    from janusmon.tui.viewer import Viewer
+
+    make = (
+        "from tests.support.runs import RunBuilder; from tests.support.warps import add_launch; "
+        f"add_launch(run := RunBuilder({str(path)!r})); run.finish()"
+    )
+    subprocess.run([sys.executable, "-c", make], check=True, cwd=Path(__file__).parents[1])
+    viewer, frames_ms = Viewer(open_files([path]), None), []
+    palette, console = Palette(load_theme(DEFAULT_THEME), True, False), Console()
+    viewer.resize(COLUMNS, LINES)
+    viewer.press("6")
+    viewer.settle()
+    for key in ["j", "w", "d", "pagedown"] * 5 + ["s", "a", "pageup", "0"] * 5:
+        began = time.perf_counter()
+        viewer.press(key)
+        for line in viewer.frame().lines:
+            palette.strip(line).render(console)
+        frames_ms.append((time.perf_counter() - began) * 1000)
+    label, typical = "148 SMs, 100,640 sections: slowest frame", f"median {median(frames_ms):.1f}"
+    return Figure(label, max(frames_ms), "ms", ("<=", 50), typical)
