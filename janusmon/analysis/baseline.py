@@ -81,7 +81,7 @@ def early_and_recent(scene: Scene) -> tuple[Window, Window]:
         edges_ns, count = steps.edges_ns, min(MIN_SAMPLES, len(steps))
         early_ns = int(edges_ns[max(count, len(steps) // _PART)])
         recent_ns = min(
-            int(edges_ns[np.searchsorted(edges_ns, recent_ns)]), int(edges_ns[-count - 1])
+            int(edges_ns[np.searchsorted(edges_ns[:-1], recent_ns)]), int(edges_ns[-count - 1])
         )
     return Window(start_ns, early_ns), Window(recent_ns, end_ns)
 

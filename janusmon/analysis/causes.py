@@ -40,20 +40,31 @@ def preceding_syncs(submitted: Submitted, idle: Idle, blocking: Events) -> Ints:
     return found
 
 
-def device_causes(submitted: Submitted, idle: Idle, syncs: Ints) -> Causes:
-    late_ns = idle.submitted_ns - idle.start_ns
-    before_ns = submitted.work.duration_ns[np.maximum(idle.after - 1, 0)]
-    after_short_work = before_ns < SHORT_NS
+def device_causes(submitted: Submitted, idle: Idle, syncs: Ints, blocking: Events) -> Causes:
+    """The first rule that fits a gap gives its cause."""
+    late_ns, queued_ns = idle.submitted_ns - idle.start_ns, idle.end_ns - idle.submitted_ns
+    # Until a blocking call has returned, the host is waiting and not working.
+    free_ns = np.where(syncs >= 0, np.append(blocking.end_ns, 0)[syncs], idle.start_ns)
+    working_ns = idle.submitted_ns - np.maximum(free_ns, idle.start_ns)
+    before_ns, after_ns = submitted.work.duration_ns[np.array([idle.after - 1, idle.after])]
+    follows_short = before_ns < SHORT_NS
+    # A runtime may hold short work back while more is being launched, and run it as one batch.
+    first, last = np.searchsorted(np.sort(submitted.start_ns), [idle.submitted_ns, idle.end_ns])
+    batched = (after_ns < SHORT_NS) & (last - first > 1) & (queued_ns < (last - first) * SHORT_NS)
+    # Not waiting could hide only as much of the host's work as the wait and the kernel lasted.
+    hidable_ns = np.append(blocking.duration_ns, 0)[syncs] + before_ns
+    mostly_host = (syncs >= 0) & (working_ns >= np.maximum(3 * hidable_ns, 3 * SHORT_NS))
     rules = (
         (~submitted.known[idle.after], Cause.UNKNOWN),
-        (late_ns >= STARVED_NS, Cause.HOST),
+        ((working_ns >= STARVED_NS) | mostly_host, Cause.HOST),
+        (batched & (late_ns < queued_ns), Cause.LAUNCH),
+        (queued_ns >= np.where(late_ns, STARVED_NS, SHORT_NS), Cause.QUEUED),
         ((late_ns > 0) & (syncs >= 0), Cause.SYNC),
-        ((late_ns >= SHORT_NS) & ~after_short_work, Cause.HOST),
-        (idle.end_ns - idle.submitted_ns >= np.where(late_ns, STARVED_NS, SHORT_NS), Cause.QUEUED),
-        ((late_ns > 0) | after_short_work, Cause.LAUNCH),
+        ((late_ns >= SHORT_NS) & ~follows_short, Cause.HOST),
+        ((late_ns > 0) | follows_short, Cause.LAUNCH),
     )
     conditions, causes = zip(*rules, strict=True)
-    return np.select(conditions, list(map(int, causes)), Cause.QUEUED).astype(np.uint8)
+    return np.select(conditions, list(map(int, causes)), int(Cause.QUEUED)).astype(np.uint8)
 
 
 def operator_causes(idle: Idle, collective_ns: Ints, step_ns: Ints) -> Causes:

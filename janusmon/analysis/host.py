@@ -1,6 +1,7 @@
 """What host threads were doing: the stack at a moment, and the code behind a set of time."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from janusmon.analysis.columns import covered, named, sums
 from janusmon.analysis.results import HostCode
 from janusmon.model.catalog import Catalog
-from janusmon.model.events import CALLS, RANGES, Events, Ints, Kind, Mask
+from janusmon.model.events import CALLS, RANGES, Events, Ids, Ints, Kind, Mask
 from janusmon.model.intervals import Intervals
 
 NOT_INSTRUMENTED = "not instrumented"
@@ -17,8 +18,10 @@ PROFILER_STEP = re.compile(r"ProfilerStep ?#?(\d{0,18})$")
 _LIBRARY_FRAME = re.compile(
     r"(?:site|dist)-packages/|/lib/python3|^<|<frozen |^nn\.Module: |(?:^|[ (])torch/"
 )
+_NUMBER = re.compile(r"(?<=[ #_])\d+$")
 _MOST = 0.5
 _NEARLY_ALL = 0.9
+_TRIFLE = 0.02
 _PARTS = 4
 
 
@@ -52,14 +55,17 @@ class Tree:
             row = int(self.parent[row])
         return rows[::-1]
 
-    def descend(self, time: Intervals) -> Iterator[list[tuple[int, int, int]]]:
-        """Level by level, the time of each name inside the name with most at the level above."""
+    def descend(self, time: Intervals, names: Ids) -> Iterator[list[tuple[int, int, int]]]:
+        """Level by level, the time of each name inside the name with most at the level above.
+
+        `names` has what to count each span as.
+        """
         first, last = np.searchsorted(self.spans.start_ns, [time.start_ns[0], time.end_ns[-1]])
         earlier = [row for row in self.stack(int(time.start_ns[0])) if row < first]
         rows = np.append(np.array(earlier, dtype=np.int64), np.arange(first, last))
         inside_ns = covered(time, self.spans.start_ns[rows], self.spans.end_ns[rows])
         rows, inside_ns = rows[inside_ns > 0], inside_ns[inside_ns > 0]
-        names, parents = self.spans.name[rows], self.parent[rows]
+        names, parents = names[rows], self.parent[rows]
         level: Mask = parents < 0
         while level.any():
             found = sums(names[level], inside_ns[level])
@@ -74,6 +80,7 @@ class Host:
         self._catalog = catalog
         self._events = events
         self._trees: dict[tuple[int, tuple[Kind, ...]], Tree] = {}
+        self._named: dict[Tree, tuple[Ids, list[str]]] = {}
 
     def tree(self, lane: int, *kinds: Kind) -> Tree:
         if (lane, kinds) not in self._trees:
@@ -94,26 +101,42 @@ class Host:
             return None
         stack, parts = self._heaviest(self.tree(lane, *RANGES, *CALLS), time)
         frames, _ = self._heaviest(self.tree(lane, Kind.FRAME), time)
-        own = [frame for frame in frames if not self._is_library(lane, frame)] or frames
+        own = [frame for frame in frames if not self.is_library(lane, frame)] or frames
         return HostCode(time.total_ns, tuple(stack), own[-1] if own else None, tuple(parts))
 
-    def _is_library(self, lane: int, frame: str) -> bool:
+    def is_library(self, lane: int, frame: str) -> bool:
         spans = self.tree(lane, Kind.FRAME).spans
         attrs = spans.attrs[(spans.name == self._catalog.find_name(frame)).argmax()]
         return bool(self._catalog.attrs[attrs].get("library") or _LIBRARY_FRAME.search(frame))
+
+    def _families(self, tree: Tree) -> tuple[Ids, list[str]]:
+        """Each span's name as an index into texts, with `batch 1` and `batch 2` as `batch N`."""
+        if tree not in self._named:
+            names, index = np.unique(tree.spans.name, return_inverse=True)
+            full = [self._catalog.names[name] for name in names.tolist()]
+            stems = [_NUMBER.sub("N", text) for text in full]
+            sizes = Counter(stems)
+            texts = [s if sizes[s] > 1 else text for s, text in zip(stems, full, strict=True)]
+            last = {text: at for at, text in enumerate(texts)}
+            self._named[tree] = np.array([last[text] for text in texts], np.uint32)[index], texts
+        return self._named[tree]
 
     def _heaviest(self, tree: Tree, time: Intervals) -> tuple[list[str], list[tuple[str, int]]]:
         """The names with most of the time, and the split where no name has nearly all."""
         stack: list[str] = []
         parts: list[tuple[str, int]] = []
         above_ns = time.total_ns
-        for level in tree.descend(time):
-            found = [(self._catalog.names[name], inside_ns) for name, _, inside_ns in level]
+        names, texts = self._families(tree)
+        for level in tree.descend(time, names):
+            found = [(texts[name], inside_ns) for name, _, inside_ns in level]
             name, most_ns = found[0]
             if not parts and most_ns < _NEARLY_ALL * above_ns:
                 own_ns = above_ns - sum(inside_ns for _, inside_ns in found)
                 found.append((stack[-1] if stack else NOT_INSTRUMENTED, own_ns))
-                parts = sorted((part for part in found if part[1] > 0), key=lambda part: -part[1])
+                parts = sorted(
+                    (part for part in found if part[1] > _TRIFLE * above_ns),
+                    key=lambda part: -part[1],
+                )
             if most_ns < _MOST * above_ns:
                 break
             stack.append(name)

@@ -27,7 +27,7 @@ def operator_work(events: Events, catalog: Catalog) -> Submitted:
         own = np.flatnonzero(keep & (spans.lane == lane))
         starts_ns = spans.start_ns[own]
         keep[own] = covered(Intervals.of(loading[rows]), starts_ns, starts_ns + 1) == 0
-    work = spans[keep]
+    work = _outermost(spans[keep])
     sources = catalog.lane_sources()
     # A loader's worker processes run operators too, and are meant to wait.
     leaders = sources[events.only(Kind.STEP).lane]
@@ -36,6 +36,14 @@ def operator_work(events: Events, catalog: Catalog) -> Submitted:
     if np.isin(sources[work.lane], leaders).any():
         work = work[np.isin(sources[work.lane], leaders)]
     return Submitted(work, work.start_ns, work.start_ns, work.lane.astype(np.int64))
+
+
+def _outermost(spans: Events) -> Events:
+    keep = np.ones(len(spans), dtype=np.bool_)
+    for _, rows in groups(spans.lane):
+        end_ns = spans.end_ns[rows]
+        keep[rows[1:]] = end_ns[1:] > np.maximum.accumulate(end_ns)[:-1]
+    return spans[keep]
 
 
 def host_collectives(events: Events, catalog: Catalog) -> Events:

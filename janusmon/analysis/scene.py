@@ -169,7 +169,7 @@ class Scene:
         keep = (edges[2] > edges[0]) & (covered(lost, idle.start_ns, idle.end_ns) == 0)
         if self.has_device:
             syncs = causes.preceding_syncs(submitted, idle, self.blocking)
-            why = causes.device_causes(submitted, idle, syncs)
+            why = causes.device_causes(submitted, idle, syncs, self.blocking)
             label = device_label(self.catalog, owner) if owner >= 0 else "unknown device"
         else:
             syncs = np.full(len(idle), -1, dtype=np.int64)
@@ -177,9 +177,8 @@ class Scene:
             collectives = host_collectives(own, self.catalog)
             why = causes.operator_causes(idle, collectives.start_ns, own.only(Kind.STEP).start_ns)
             label = f"operators of {source_label(self.catalog, owner)}"
-        kernels = work.only(Kind.KERNEL)
-        if self.steps is None and self.whole and len(kernels):
-            outside = (idle.end_ns <= kernels.start_ns[0]) | (idle.start_ns >= kernels.end_ns.max())
+        if self.steps is None and (kernels := extent(self.store.totals(), Kind.KERNEL)):
+            outside = (idle.end_ns <= kernels.start_ns) | (idle.start_ns >= kernels.end_ns)
             why[outside] = Cause.START_UP
         return DeviceView(
             owner if self.has_device and owner >= 0 else None,

@@ -17,6 +17,7 @@ from janusmon.model.intervals import Window
 _NUMBERED_STEP = re.compile(r"(.*(?:step|iter|batch|frame)[a-z]*)[\W_]*\d*$", re.IGNORECASE)
 _MIN_REPEATS = 4
 _MIN_COVERAGE = 0.6  # of the work, what the steps must hold
+_MIN_TIME_SHARE = 0.05  # of its time; start-up can take most of a short run
 _MIN_REGULARITY = 0.8  # of the cycles, those that must have the usual length
 _MAX_ANCHORS = 12
 _MAX_USES_IN_A_CYCLE = 8
@@ -77,22 +78,27 @@ def _candidates(
         number = PROFILER_STEP.sub(r"\1", catalog.names[marked.name[0]])
         yield "ProfilerStep", np.append(marked.start_ns, marked.end_ns[-1]), int(number or 1)
     instants = events.only(Kind.STEP)
+    if len(instants):
+        instants = instants[instants.lane == np.bincount(instants.lane).argmax()]
     if len(instants) >= 2:
-        yield "step marks", _marked_edges(instants, launch_ns), earlier_marks + 1
+        yield "step marks", *_marked_edges(instants, launch_ns, earlier_marks)
     if found := _repeating_range(spans.only(Kind.RANGE), launch_ns, catalog):
         yield *found, 1
-    busiest = max((rows for _, rows in groups(submitted.work.lane)), key=len)
+    busiest = submitted.work.lane == np.bincount(submitted.work.lane).argmax()
     cuts = _cycle_starts(submitted.work.name[busiest])
-    if cuts is not None:
+    # Many repeats of something trivial, such as mapping a buffer, are not the program's steps.
+    through_ns = np.append(0, np.cumsum(submitted.work.duration_ns[busiest]))
+    if cuts is not None and np.ptp(through_ns[cuts[1:]]) >= _MIN_TIME_SHARE * through_ns[-1]:
         yield "the repeating sequence of work", _sequence_edges(submitted[busiest], cuts), 1
 
 
-def _marked_edges(instants: Events, launch_ns: Ints) -> Ints:
-    rows = max((rows for _, rows in groups(instants.lane)), key=len)
-    edges_ns = instants.start_ns[rows]
+def _marked_edges(instants: Events, launch_ns: Ints, earlier_marks: int) -> tuple[Ints, int]:
+    """A mark ends a step, unless the run's first one comes before any real work."""
+    edges_ns = instants.start_ns
     launched = np.searchsorted(launch_ns, edges_ns)
-    marks_the_end = launched[0] > 0 and 2 * launched[0] >= np.median(np.diff(launched))
-    return np.append(launch_ns[0], edges_ns) if marks_the_end else edges_ns
+    if launched[0] > 0 and 2 * launched[0] >= np.median(np.diff(launched)):
+        return np.append(launch_ns[0], edges_ns), earlier_marks + 1
+    return edges_ns, earlier_marks + 2 if earlier_marks else 1
 
 
 def _repeating_range(ranges: Events, launch_ns: Ints, catalog: Catalog) -> tuple[str, Ints] | None:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from janusmon.model.names import printable
+from janusmon.model.spreadsheet import spreadsheet_text
 from janusmon.report.document import Cell, Column, Item, Report, Table, Unit
 
 _SUFFIXED = (Unit.NS, Unit.BYTES, Unit.BYTES_PER_S, Unit.SHARE)
@@ -40,8 +40,4 @@ def _key(column: Column) -> str:
 
 
 def _inert(cell: Cell) -> Cell:
-    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
-    if not isinstance(cell, str):
-        return cell
-    text = printable(cell)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return spreadsheet_text(cell) if isinstance(cell, str) else cell

@@ -47,6 +47,9 @@ def find(scene: Scene) -> Iterator[Finding]:
         else f"The longest work before took {duration(first.longest_ns)}."
     )
     more = f" {len(stuck) - 4} more are stuck." if len(stuck) > 4 else ""
+    behind = int((opened.is_kind(*WORK) & (opened.lane == event.lane)).sum()) - 1
+    if behind > 0:
+        more += f" The cause is the first work named, or one of the {behind:,} queued after it."
     yield Finding(
         "hang",
         None,

@@ -2,13 +2,20 @@
 
 from collections.abc import Iterator
 
-from janusmon.analysis.columns import percentile
+import numpy as np
+
+from janusmon.analysis.columns import percentile, sums
+from janusmon.analysis.device_view import DeviceView
 from janusmon.analysis.labels import counted
 from janusmon.analysis.operators_as_work import DATA_LOADING
 from janusmon.analysis.results import Cause, Finding, HostCode
-from janusmon.analysis.rules.wording import amount, culprit, doing
+from janusmon.analysis.rules.wording import amount, culprit, doing, without_folders
 from janusmon.analysis.scene import Scene
+from janusmon.model.events import Kind
+from janusmon.model.intervals import Intervals
 from janusmon.model.units import duration
+
+_WORKER_THREADS = 8
 
 
 def find(scene: Scene) -> Iterator[Finding]:
@@ -29,10 +36,26 @@ def find(scene: Scene) -> Iterator[Finding]:
         f"{idle}; host in {where}" if where else f"{idle}; host busy elsewhere",
         f"{view.label.capitalize()} {state} for {amount(scene, late_ns[view])}, in "
         f"{counted(len(gaps), 'gap')} of typically "
-        f"{duration(percentile(view.late_ns[gaps], 0.5))}. {doing(code)}",
+        f"{duration(percentile(view.late_ns[gaps], 0.5))}. "
+        f"{doing(code)}{_workers(scene, view, code)}",
         _advice(code),
         view.typical_instance(gaps),
     )
+
+
+def _workers(scene: Scene, view: DeviceView, code: HostCode) -> str:
+    """When a loader waits for other processes, the slow line is in those."""
+    if not DATA_LOADING.search(" ".join(code.stack)):
+        return ""
+    frames, sources = scene.events.only(Kind.FRAME), scene.catalog.lane_sources()
+    others = ~np.isin(sources[frames.lane], sources[scene.submitted.work.lane])
+    gaps = view.gaps_with(Cause.HOST)
+    waits = Intervals.merge(view.idle.start_ns[gaps], view.idle.submitted_ns[gaps])
+    for lane, _, _ in sums(frames.lane[others], frames.duration_ns[others])[:_WORKER_THREADS]:
+        found = scene.host.code(lane, waits)
+        if found and found.line and not scene.host.is_library(lane, found.line):
+            return f" A worker was meanwhile at {without_folders(found.line)}."
+    return ""
 
 
 def _advice(code: HostCode) -> str:

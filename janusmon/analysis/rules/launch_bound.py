@@ -23,7 +23,7 @@ def find(scene: Scene) -> Iterator[Finding]:
     if len(gaps) < _MIN_GAPS:
         return
     work_ns = percentile(view.submitted.work.duration_ns[view.idle.after[gaps] - 1], 0.5)
-    gap_ns = percentile(view.gap_ns[gaps], 0.5)
+    gap_ns = idle_ns[view] / len(gaps)
     late = percent(int(view.late_ns[gaps].sum()), idle_ns[view])
     yield Finding(
         "launch-bound",

@@ -23,6 +23,7 @@ from janusmon.model.units import duration, percent
 
 _MIN_RATE = 0.8
 _NOISE_MARGIN = 1.1
+_MIN_WORK_SHARE = 0.01
 _LISTED = 3
 
 
@@ -34,7 +35,7 @@ class _Slowdown(NamedTuple):
     instance: Instance
 
     def __str__(self) -> str:
-        return f"{self.what}: {duration(self.now.median_ns)}, was {duration(self.before.median_ns)}"
+        return f"{self.what} {duration(self.now.median_ns)}, was {duration(self.before.median_ns)}"
 
 
 def find(scene: Scene) -> Iterator[Finding]:
@@ -47,6 +48,7 @@ def find(scene: Scene) -> Iterator[Finding]:
     elif baseline.label != EARLIER:
         recent = scene.window
     work = sorted(_slower_work(scene, baseline, recent), key=lambda each: -each.lost_ns)
+    work = [each for each in work if each.lost_ns >= _MIN_WORK_SHARE * recent.duration_ns]
     steps = _slower_steps(scene, baseline, recent)
     lost_ns = steps.lost_ns if steps else sum(each.lost_ns for each in work)
     if not lost_ns or lost_ns < MIN_SHARE * recent.duration_ns:
@@ -58,7 +60,7 @@ def find(scene: Scene) -> Iterator[Finding]:
         min(lost_ns, scene.window.duration_ns),
         f"{worst.what} at {percent(worst.before.median_ns, worst.now.median_ns)} of the rate "
         f"{'' if baseline.label == EARLIER else 'in '}{baseline.label}",
-        f"Medians of {'; '.join(map(str, found[:_LISTED]))}.{_other_devices(scene, baseline)}",
+        f"Medians: {'; '.join(map(str, found[:_LISTED]))}.{_other_devices(scene, baseline)}",
         "Look for what changed at that point: inputs, clocks and temperature, memory growth, or "
         "another job on the machine."
         if baseline.label == EARLIER

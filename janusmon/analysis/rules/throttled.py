@@ -11,7 +11,7 @@ from janusmon.model.intervals import Window
 from janusmon.model.units import percent
 
 # NVML's clock event reasons. The others say that the device is idle, or how it was configured.
-_REASONS = {
+REASONS = {
     0x04: "its power cap",
     0x08: "a hardware slowdown",
     0x20: "heat",
@@ -31,12 +31,12 @@ def find(scene: Scene) -> Iterator[Finding]:
 
 def _throttled(scene: Scene, view: DeviceView) -> Finding | None:
     samples = scene.gauge(view.device, "throttle_bits")
-    bits = samples.sample.astype(np.int64) & sum(_REASONS)
+    bits = samples.sample.astype(np.int64) & sum(REASONS)
     held = samples[bits != 0]
     if len(held) < max(_MIN_SAMPLES, _MIN_SHARE * len(samples)):
         return None
     seen = int(np.bitwise_or.reduce(bits))
-    why = " and ".join(dict.fromkeys(text for bit, text in _REASONS.items() if seen & bit))
+    why = " and ".join(dict.fromkeys(text for bit, text in REASONS.items() if seen & bit))
     evidence = f"It was held back in {percent(len(held), len(samples))} of {len(samples)} samples."
     clock, top = (scene.gauge(view.device, name) for name in ("sm_clock_mhz", "sm_clock_max_mhz"))
     saving_ns = None

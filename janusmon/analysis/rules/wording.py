@@ -30,7 +30,7 @@ def culprit(code: HostCode) -> str | None:
     loaders = [name for name in code.stack if DATA_LOADING.search(name)]
     largest = [name for name, _ in code.parts[:1] if name != NOT_INSTRUMENTED]
     names = loaders[:1] or code.stack[-1:] or largest
-    return brief(names[0]) if names else code.line and _without_folders(code.line)
+    return brief(names[0]) if names else code.line and without_folders(code.line)
 
 
 def doing(code: HostCode) -> str:
@@ -40,10 +40,10 @@ def doing(code: HostCode) -> str:
     if len(code.parts) > 1:
         text += f": {shares(code.parts, code.total_ns)}"
     elif not where:
-        text = "The host was in no range, operator or driver call"
-    return f"{text}, at {_without_folders(code.line)}." if code.line else f"{text}."
+        text = "The host was mostly in no range, operator or driver call"
+    return f"{text}, at {without_folders(code.line)}." if code.line else f"{text}."
 
 
-def _without_folders(frame: str) -> str:
+def without_folders(frame: str) -> str:
     """A frame without the folders of its file."""
     return " ".join(word.rpartition("/")[2] for word in frame.split(" "))
