@@ -64,9 +64,9 @@ struct janus_warp_control_v1 {
 #if defined(__CUDACC__) && !defined(JANUS_WARP_DISABLE)
 
 /* One for each module. With -rdc, the files of a module must not each define the same symbol. */
-#if defined(__CUDACC_RDC__) && defined(__CUDACC_RTC__)
+#if defined(__CUDACC_RDC__) && defined(__CUDACC_RTC__) && __cplusplus >= 201703L
 inline
-#elif defined(__CUDACC_RDC__)
+#elif defined(__CUDACC_RDC__) && !defined(__CUDACC_RTC__)
 static
 #endif
     __constant__ __align__(32) janus_warp_control_v1 janus_warp_v1;

@@ -110,8 +110,15 @@ def test_a_label_that_does_not_fit_is_a_compile_error(label, message):
 
 
 def test_the_header_survives_the_macros_that_programs_usually_have():
-    macros = [f"-D{name}=1" for name in ("M", "N", "K", "T", "SM", "SIZE", "BLOCK", "TIMING")]
-    assert nvrtc(MARKED, *macros)[0] == ""
+    macros = [
+        f"#define {name} 1\n" for name in ("M", "N", "K", "T", "SM", "SIZE", "BLOCK", "TIMING")
+    ]
+    assert nvrtc("".join(macros) + MARKED)[0] == ""
+
+
+@pytest.mark.parametrize("options", ["-G", "-std=c++11 -rdc=true", "-default-device"])
+def test_nvrtc_takes_the_header_under_other_options(options):
+    assert nvrtc(MARKED, *options.split())[0] == ""
 
 
 @both_ways

@@ -24,7 +24,7 @@ def find(scene: Scene) -> Iterator[Finding]:
         f"Its {len(breakdown.blocks):,} blocks do not divide evenly among the SMs. The mean SM "
         f"had none for {breakdown.length(worst.sm_loss_ns)} of the launch's "
         f"{breakdown.length(worst.duration_ns)} ({percent(worst.sm_loss_ns, worst.duration_ns)})."
-        f"{found.also} The saving assumes that the work would spread evenly.",
+        f"{found.footnotes}",
         f"Choose a tile size that makes the blocks a multiple of {sms} or many times more, or "
         "let one block on each SM take small pieces of work from a queue.",
         found.instance(scene),

@@ -21,8 +21,13 @@ class Uneven(NamedTuple):
         return brief(name) if name else "the traced kernel"
 
     @property
-    def also(self) -> str:
-        return f" The same holds for {self.others} more of the kernels." if self.others else ""
+    def footnotes(self) -> str:
+        number = self.worst.launch.number
+        return (
+            f" These figures are from launch {number}." * (number != 0)
+            + f" The same holds for {self.others} more of the kernels." * (self.others > 0)
+            + " The saving assumes that the work would spread evenly."
+        )
 
     def instance(self, scene: Scene) -> Instance:
         launch = self.worst.launch

@@ -22,7 +22,7 @@ def find(scene: Scene) -> Iterator[Finding]:
         "warp-imbalance",
         found.saving_ns,
         summary,
-        f"{evidence}{found.also} The saving assumes that the work would spread evenly.",
+        evidence + found.footnotes,
         advice,
         found.instance(scene),
     )
