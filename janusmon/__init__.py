@@ -16,7 +16,6 @@ __all__ = [
     "Stream",
     "bench",
     "counter",
-    "include_dir",
     "mark",
     "profile",
     "record_kernel",
@@ -38,14 +37,12 @@ _LATER = {
     "BenchResult": "benchmark",
     "bench": "benchmark",
     "DeviceWork": "callbacks",
-    "include_dir": "headers",
     "profile": "profiling",
 }
 
 if TYPE_CHECKING:
     from janusmon.api.benchmark import BenchResult, bench
     from janusmon.api.callbacks import DeviceWork
-    from janusmon.api.headers import include_dir
     from janusmon.api.profiling import profile
 else:
 

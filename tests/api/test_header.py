@@ -4,9 +4,8 @@ import subprocess
 
 import pytest
 
-import janusmon
 from janusmon.model.events import Direction, Kind
-from tests.support.commands import need
+from tests.support.commands import janus, need
 from tests.support.watched import watch
 
 SOURCE = r"""
@@ -40,7 +39,8 @@ int main(void) {
 
 def _build(tmp_path, compiler, *flags):
     program = tmp_path / "program"
-    strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{janusmon.include_dir()}"]
+    include = janus("doctor", "--include-dir").stdout.strip()
+    strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{include}"]
     command = [need(compiler), *strict, *flags, "-", "-o", program, "-ldl"]
     subprocess.run(command, input=SOURCE, text=True, check=True)
     return program
