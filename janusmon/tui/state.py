@@ -140,8 +140,6 @@ class State:
         run, window = self.run, self.marked
         if window is None and old.window is not None:
             window = Window(old.window.end_ns, max(run.extent.end_ns, old.window.end_ns + 1))
-        return self._comparison.get(
-            (old, self.marked),
-            lambda: compare(old.store, run.store, old.window, window),
-            run.version,
-        )
+        compute = partial(compare, old.store, run.store, old.window, window)
+        found = self._comparison.get((old, self.marked), compute, run.version)
+        return None if run.live and found is not None and not found.step.new_ns else found

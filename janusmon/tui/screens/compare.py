@@ -78,7 +78,9 @@ class Compare(Screen):
         if state.reference is None:
             return explanation("No baseline.", _HOW, width)
         if (comparison := state.comparison()) is None:
-            return explanation("Comparing…", [], width)
+            return explanation(
+                "Waiting for work to compare…" if state.run.live else "Comparing…", [], width
+            )
         groups = {
             "step": comparison.budget,
             "kernel": comparison.kernels,
