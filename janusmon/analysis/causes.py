@@ -17,6 +17,8 @@ SHORT_NS = 100_000
 STARVED_NS = 1_000_000
 """A host that submits nothing for this long is doing more than launching."""
 
+_BATCH = 8  # launches
+
 
 def blocking_calls(events: Events) -> Events:
     """The calls that return only when the device has caught up."""
@@ -24,43 +26,51 @@ def blocking_calls(events: Events) -> Events:
     return events[waits | (events.kind == int(Kind.SYNC))]
 
 
-def preceding_syncs(submitted: Submitted, idle: Idle, blocking: Events) -> Ints:
-    """For each gap, the row of a blocking call that returned in it before the launch, or -1."""
+def syncs_behind(submitted: Submitted, idle: Idle, blocking: Events) -> Ints:
+    """For each gap, the row of a blocking call that can explain it, or -1.
+
+    That is one which returned since the previous launch, or else which is itself the launch.
+    """
     found = np.full(len(idle), -1, dtype=np.int64)
     for lane, gaps in groups(submitted.lane[idle.after]):
         calls = np.flatnonzero(blocking.lane == lane)
-        if len(calls):
-            calls = calls[np.argsort(blocking.end_ns[calls], kind="stable")]
-            launch_ns = submitted.start_ns[idle.after[gaps]]
-            latest = np.searchsorted(blocking.end_ns[calls], launch_ns, side="right") - 1
-            # The two clocks agree only roughly, so a call may seem to return before its work ends.
-            previous_ns = submitted.start_ns[np.maximum(idle.after[gaps] - 1, 0)]
-            since = (latest >= 0) & (blocking.end_ns[calls[latest]] > previous_ns)
-            found[gaps] = np.where(since, calls[latest], -1)
+        if not len(calls):
+            continue
+        previous_ns, launch_ns = submitted.start_ns[idle.after[gaps] + np.array([[-1], [0]])]
+        begun = np.searchsorted(blocking.start_ns[calls], launch_ns)
+        earlier, own = calls[np.maximum(begun - 1, 0)], calls[np.minimum(begun, len(calls) - 1)]
+        # The two clocks agree only roughly, so a call may seem to return before its work ends.
+        returned = (blocking.end_ns[earlier] > previous_ns) & (
+            blocking.end_ns[earlier] <= launch_ns
+        )
+        is_own = blocking.start_ns[own] == launch_ns
+        found[gaps] = np.select([returned, is_own], [earlier, own], -1)
     return found
 
 
 def device_causes(submitted: Submitted, idle: Idle, syncs: Ints, blocking: Events) -> Causes:
     """The first rule that fits a gap gives its cause."""
     late_ns, queued_ns = idle.submitted_ns - idle.start_ns, idle.end_ns - idle.submitted_ns
+    before_ns, after_ns = submitted.work.duration_ns[idle.after + np.array([[-1], [0]])]
+    synced, follows_short = syncs >= 0, before_ns < SHORT_NS
+    sync_end_ns, sync_ns = (np.append(c, 0)[syncs] for c in (blocking.end_ns, blocking.duration_ns))
+    returned = synced & (sync_end_ns <= submitted.start_ns[idle.after])
     # Until a blocking call has returned, the host is waiting and not working.
-    free_ns = np.where(syncs >= 0, np.append(blocking.end_ns, 0)[syncs], idle.start_ns)
-    working_ns = idle.submitted_ns - np.maximum(free_ns, idle.start_ns)
-    before_ns, after_ns = submitted.work.duration_ns[np.array([idle.after - 1, idle.after])]
-    follows_short = before_ns < SHORT_NS
+    free_ns = np.where(returned, np.maximum(sync_end_ns, idle.start_ns), idle.start_ns)
+    working_ns = idle.submitted_ns - free_ns
+    # Not waiting could hide only as much of the host's work as the wait and the kernel lasted.
+    mostly_host = synced & (working_ns >= 3 * np.maximum(sync_ns + before_ns, SHORT_NS))
     # A runtime may hold short work back while more is being launched, and run it as one batch.
     first, last = np.searchsorted(np.sort(submitted.start_ns), [idle.submitted_ns, idle.end_ns])
-    batched = (after_ns < SHORT_NS) & (last - first > 1) & (queued_ns < (last - first) * SHORT_NS)
-    # Not waiting could hide only as much of the host's work as the wait and the kernel lasted.
-    hidable_ns = np.append(blocking.duration_ns, 0)[syncs] + before_ns
-    mostly_host = (syncs >= 0) & (working_ns >= np.maximum(3 * hidable_ns, 3 * SHORT_NS))
+    batched = (last - first >= _BATCH) & (queued_ns < (last - first) * SHORT_NS)
     rules = (
         (~submitted.known[idle.after], Cause.UNKNOWN),
         ((working_ns >= STARVED_NS) | mostly_host, Cause.HOST),
-        (batched & (late_ns < queued_ns), Cause.LAUNCH),
+        (batched & (after_ns < SHORT_NS) & (late_ns < queued_ns), Cause.LAUNCH),
         (queued_ns >= np.where(late_ns, STARVED_NS, SHORT_NS), Cause.QUEUED),
-        ((late_ns > 0) & (syncs >= 0), Cause.SYNC),
+        (returned & (late_ns > 0), Cause.SYNC),
         ((late_ns >= SHORT_NS) & ~follows_short, Cause.HOST),
+        (synced, Cause.SYNC),
         ((late_ns > 0) | follows_short, Cause.LAUNCH),
     )
     conditions, causes = zip(*rules, strict=True)

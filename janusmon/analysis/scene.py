@@ -27,7 +27,7 @@ from janusmon.store.store import Store
 if TYPE_CHECKING:
     from janusmon.analysis.baseline import Baseline
 
-MAX_EVENTS = 300_000
+MAX_EVENTS = 250_000
 MIN_SHARE = 0.05
 """Of the window, what a finding must be worth."""
 
@@ -91,7 +91,7 @@ class Scene:
             return None
         counts = np.bincount(of_work)
         lead = int(np.argmax(2 * counts >= counts.max()))
-        marks = self.events.only(*RANGES, Kind.STEP)
+        marks = self.events.only(*RANGES, Kind.STEP, Kind.SYNC)
         own = marks[sources[marks.lane] == lead]
         earlier = sum(n for (source, _), n in self.earlier(Kind.STEP).items() if source == lead)
         steps = find_steps(own, self.submitted[of_work == lead], self.catalog, earlier)
@@ -168,7 +168,7 @@ class Scene:
         ]
         keep = (edges[2] > edges[0]) & (covered(lost, idle.start_ns, idle.end_ns) == 0)
         if self.has_device:
-            syncs = causes.preceding_syncs(submitted, idle, self.blocking)
+            syncs = causes.syncs_behind(submitted, idle, self.blocking)
             why = causes.device_causes(submitted, idle, syncs, self.blocking)
             label = device_label(self.catalog, owner) if owner >= 0 else "unknown device"
         else:

@@ -82,14 +82,14 @@ def _candidates(
         instants = instants[instants.lane == np.bincount(instants.lane).argmax()]
     if len(instants) >= 2:
         yield "step marks", *_marked_edges(instants, launch_ns, earlier_marks)
-    if found := _repeating_range(spans.only(Kind.RANGE), launch_ns, catalog):
-        yield *found, 1
-    busiest = submitted.work.lane == np.bincount(submitted.work.lane).argmax()
-    cuts = _cycle_starts(submitted.work.name[busiest])
-    # Many repeats of something trivial, such as mapping a buffer, are not the program's steps.
-    through_ns = np.append(0, np.cumsum(submitted.work.duration_ns[busiest]))
-    if cuts is not None and np.ptp(through_ns[cuts[1:]]) >= _MIN_TIME_SHARE * through_ns[-1]:
-        yield "the repeating sequence of work", _sequence_edges(submitted[busiest], cuts), 1
+    if found := _repeating_span(spans.only(Kind.RANGE), launch_ns, catalog):
+        yield f"the range {found[0]}", found[1], 1
+    if (edges_ns := _repeating_work(submitted)) is not None:
+        # A step that launches one kernel many times shows only in the wait at its end.
+        waits = _repeating_span(events.only(Kind.SYNC), launch_ns, catalog)
+        if waits and 2 * len(waits[1]) <= len(edges_ns):
+            yield f"the calls of {waits[0]}", waits[1], 1
+        yield "the repeating sequence of work", edges_ns, 1
 
 
 def _marked_edges(instants: Events, launch_ns: Ints, earlier_marks: int) -> tuple[Ints, int]:
@@ -101,7 +101,7 @@ def _marked_edges(instants: Events, launch_ns: Ints, earlier_marks: int) -> tupl
     return edges_ns, earlier_marks + 2 if earlier_marks else 1
 
 
-def _repeating_range(ranges: Events, launch_ns: Ints, catalog: Catalog) -> tuple[str, Ints] | None:
+def _repeating_span(ranges: Events, launch_ns: Ints, catalog: Catalog) -> tuple[str, Ints] | None:
     """Prefers a range that is named like a step, then the rarest, then the last in its cycle."""
     names, index = np.unique(ranges.name, return_inverse=True)
     texts = [catalog.names[name] for name in names.tolist()]
@@ -121,8 +121,20 @@ def _repeating_range(ranges: Events, launch_ns: Ints, catalog: Catalog) -> tuple
         if regular and covers and (start_ns[1:] >= end_ns[:-1]).all():
             stem = stems[key & 0xFFFFFFFF]
             preference = not _NUMBERED_STEP.match(stem), len(rows), -int(end_ns[-1])
-            options.append((preference, f"the range {brief(stem)}", np.append(start_ns[0], end_ns)))
+            options.append((preference, brief(stem), np.append(start_ns[0], end_ns)))
     return min(options, key=lambda option: option[0])[1:] if options else None
+
+
+def _repeating_work(submitted: Submitted) -> Ints | None:
+    """On the busiest stream. Each edge falls just after the launch of a cycle's last work."""
+    own = submitted[submitted.work.lane == np.bincount(submitted.work.lane).argmax()]
+    cuts = _cycle_starts(own.work.name)
+    through_ns = np.append(0, np.cumsum(own.work.duration_ns))
+    # Many repeats of something trivial, such as mapping a buffer, are not the program's steps.
+    if cuts is None or np.ptp(through_ns[cuts[1:]]) < _MIN_TIME_SHARE * through_ns[-1]:
+        return None
+    launch_ns = np.maximum.accumulate(own.start_ns)
+    return np.append(launch_ns[0], launch_ns[cuts[1:] - 1] + 1)
 
 
 def _cycle_starts(names: Ids) -> Ints | None:
@@ -148,9 +160,3 @@ def _ending_with_the_run(names: Ids, starts: Ints, period: int) -> Ints:
     repeats = tail == names[starts[-2] : starts[-2] + len(tail)]
     ends = starts + (len(tail) if repeats.all() else int(repeats.argmin()))
     return np.append(0, ends)
-
-
-def _sequence_edges(submitted: Submitted, cuts: Ints) -> Ints:
-    """Each edge falls just after the launch of a cycle's last work."""
-    launch_ns = np.maximum.accumulate(submitted.start_ns)
-    return np.append(launch_ns[0], launch_ns[cuts[1:] - 1] + 1)

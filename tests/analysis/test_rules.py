@@ -46,7 +46,7 @@ def test_short_kernels_are_launch_bound_and_their_chain_is_fusable():
 
     diagnosis = diagnosed(body)
     assert rules(diagnosis) == ["launch-bound", "fusable"]
-    assert diagnosis.findings[0].saving_ns == pytest.approx(11 * 60 * 23 * US, rel=0.01)
+    assert diagnosis.findings[0].saving_ns == pytest.approx(11 * 60 * (23 + 1) * US, rel=0.01)
     assert set(diagnosis.chains[0].kernels) == {"add", "mul", "relu"}
 
 
@@ -60,6 +60,20 @@ def test_a_wait_after_each_kernel_is_over_sync():
     (finding,) = diagnosed(body).findings
     assert (finding.rule, finding.instance.stack) == ("over-sync", ("synchronize",))
     assert finding.saving_ns == pytest.approx(11 * 10 * 100 * US, rel=0.01)
+
+
+def test_a_blocking_read_after_each_kernel_is_over_sync_and_not_launch_bound():
+    def body(run, number):
+        began, corr = run.now + 5 * US, 1000 + number
+        run.launch("reduce", 20 * US, not_before=run.now + 30 * US)
+        done = run.free[7] + 10 * US
+        run.add(Kind.COPY, run.stream(), "read", done, done + US, corr=corr)
+        run.now = done + 15 * US
+        run.add(Kind.LAUNCH, run.thread(), "read", began, run.now, corr=corr, flags=Flag.BLOCKING)
+
+    (finding,) = diagnosed(body).findings
+    assert finding.rule == "over-sync"
+    assert finding.saving_ns == pytest.approx(11 * 54 * US, rel=0.05)
 
 
 def test_a_wait_is_not_blamed_for_host_work_that_it_could_not_hide():

@@ -67,6 +67,16 @@ def test_a_step_lasts_until_its_work_is_done_when_the_host_runs_ahead():
     assert not diagnosis.findings
 
 
+def test_one_kernel_launched_many_times_takes_its_steps_from_the_waits():
+    run = Program()
+    for _ in range(8):
+        for _ in range(20):
+            run.launch("relax", MS)
+        run.sync()
+    steps = diagnose(run.finish()).steps
+    assert (steps.origin, len(steps)) == ("the calls of synchronize", 7)
+
+
 def test_phases_that_differ_are_not_steps():
     run = Program()
     for name in "abcde":

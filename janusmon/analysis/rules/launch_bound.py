@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 
 from janusmon.analysis.columns import percentile
+from janusmon.analysis.device_view import DeviceView
 from janusmon.analysis.labels import counted
 from janusmon.analysis.results import Cause, Finding
 from janusmon.analysis.rules.wording import amount
 from janusmon.analysis.scene import Scene
 from janusmon.model.units import duration, percent
 
+_EMPTY_KERNEL_NS = 1_000  # about how long a kernel runs that does nothing
 _MIN_GAPS = 10
 _MIN_SHARE = 0.1  # a device always pauses a little between kernels
 
 
 def find(scene: Scene) -> Iterator[Finding]:
     idle_ns = {view: int(view.gap_ns[view.gaps_with(Cause.LAUNCH)].sum()) for view in scene.devices}
-    saving_ns = scene.saving(idle_ns.values())
-    if not scene.matters(saving_ns, _MIN_SHARE):
+    if not scene.matters(scene.saving(idle_ns.values()), _MIN_SHARE):
         return
     view = max(idle_ns, key=idle_ns.__getitem__)
     gaps = view.gaps_with(Cause.LAUNCH)
@@ -27,7 +28,7 @@ def find(scene: Scene) -> Iterator[Finding]:
     late = percent(int(view.late_ns[gaps].sum()), idle_ns[view])
     yield Finding(
         "launch-bound",
-        saving_ns,
+        scene.saving(each_ns + _empty_ns(view) for view, each_ns in idle_ns.items()),
         f"Launches of {duration(work_ns)} with {duration(gap_ns)} idle between them",
         f"{view.label.capitalize()} was idle for {amount(scene, idle_ns[view])} in "
         f"{counted(len(gaps), 'short gap')}. For {late} of that time the next launch had not "
@@ -36,3 +37,9 @@ def find(scene: Scene) -> Iterator[Finding]:
         'graph (CUDA graphs, or torch.compile with mode="reduce-overhead").',
         view.typical_instance(gaps),
     )
+
+
+def _empty_ns(view: DeviceView) -> int:
+    """The part of the launch cost that is timed as the work itself."""
+    after = view.idle.after[view.gaps_with(Cause.LAUNCH)]
+    return int(view.submitted.work.duration_ns[after].clip(max=_EMPTY_KERNEL_NS).sum())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from janusmon.analysis.columns import percentile, sums
+from janusmon.analysis.columns import sums
 from janusmon.analysis.device_view import DeviceView
 from janusmon.analysis.labels import brief, counted
 from janusmon.analysis.results import Cause, Finding, Instance
@@ -24,7 +24,8 @@ def find(scene: Scene) -> Iterator[Finding]:
         return
     view = max(savings, key=savings.__getitem__)
     gaps = view.gaps_with(Cause.SYNC)
-    if len(gaps) < _MIN_SYNCS:
+    waits, idle_ns = len(np.unique(view.syncs[gaps])), int(view.gap_ns[gaps].sum())
+    if waits < _MIN_SYNCS:
         return
     calls = scene.blocking[view.syncs[gaps]]
     name = sums(calls.name, view.gap_ns[gaps])[0][0]
@@ -35,9 +36,9 @@ def find(scene: Scene) -> Iterator[Finding]:
         "over-sync",
         saving_ns,
         f"Idle after each wait in {call}",
-        f"The host waited for {view.label} {counted(len(gaps), 'time')}, and each time left it "
-        f"idle for typically {duration(percentile(view.gap_ns[gaps], 0.5))}: "
-        f"{amount(scene, int(view.gap_ns[gaps].sum()))} in all."
+        f"The host waited for {view.label} {counted(waits, 'time')}, and each time left it "
+        f"idle for {duration(idle_ns / waits)}: "
+        f"{amount(scene, idle_ns)} in all."
         + (f" A typical {call} came from {inside}." if inside else ""),
         "Wait only when the host needs a result, and queue the next work first. In PyTorch, "
         ".item(), .cpu(), print and a branch on a tensor all wait.",
