@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -71,6 +72,9 @@ static bool send_hello(int link, int memory) {
 /* The file is sparse: only the pages that get written take memory. */
 static struct janus_region *map_region(int memory) {
     size_t size = sizeof(struct janus_region);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_FSIZE, &files) || files.rlim_cur < size)
+        return NULL; /* ftruncate would kill the program with SIGXFSZ */
     if (ftruncate(memory, (off_t)size) || fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW))
         return NULL;
     void *region = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory, 0);

@@ -21,6 +21,7 @@ from janusmon.capture.nvml import NvmlSampler
 from janusmon.capture.program_watch import ProgramWatch
 from janusmon.capture.recorder import Recorder
 from janusmon.capture.sampling import Sampler, Sampling
+from janusmon.capture.scheduling import SchedulingSampler
 from janusmon.capture.segments import Segments
 from janusmon.capture.server import ViewerServer
 from janusmon.capture.settings import DONE, MAX_MESSAGE_BYTES, READY, Settings
@@ -50,8 +51,8 @@ class Collector:
             start_ns=time.monotonic_ns(),
             metrics=settings.metrics,
         )
-        self._recorder = Recorder(self._info, Segments(_path(settings.path), settings.keep_bytes))
-        self._writer = self._recorder.writer
+        self.recorder = Recorder(self._info, Segments(_path(settings.path), settings.keep_bytes))
+        self._writer = self.recorder.writer
         self._translators: dict[Member, Translator] = {}
         self._joined = 0
         self._all_clean = True
@@ -60,7 +61,7 @@ class Collector:
         self._drain = Drain(agents, min(settings.interval_ns, _MAX_TICK_NS))
         self._program = ProgramWatch(control, settings.owns_program, self._drain.hurry)
         self._sampling = Sampling(_samplers(settings), self._tree.pids, settings.interval_ns)
-        self.server = ViewerServer(viewers, self._recorder, _path(settings.log))
+        self.server = ViewerServer(viewers, self.recorder, _path(settings.log))
         for notice in settings.notices:
             self._writer.notify(notice)
         self._drain.start()
@@ -71,7 +72,7 @@ class Collector:
             match self._drain.take():
                 case Batch(member, records):
                     self._translator(member).add(records)
-                    self._recorder.make_room()
+                    self.recorder.make_room()
                 case Report() as report:
                     self._report(report)
                 case Notice() as notice:
@@ -83,7 +84,7 @@ class Collector:
         self._sampling.stop()
         if set(tick.running) - {self._program.pid}:
             self._writer.notify(Notice(_OUTLIVED))
-        self._recorder.finish(self._program.end(self._all_clean and not tick.running))
+        self.recorder.finish(self._program.end(self._all_clean and not tick.running))
 
     def stop(self) -> None:
         self._drain.stop()
@@ -117,7 +118,7 @@ class Collector:
             self._writer.pair_clocks(Clock(time.monotonic_ns(), time.time_ns()))
         publish = tick.now_ns - self._published_ns >= settings.interval_ns - _MAX_TICK_NS
         self._published_ns = tick.now_ns if publish else self._published_ns
-        self._recorder.tick(tick.now_ns, publish)
+        self.recorder.tick(tick.now_ns, publish)
         if self._program.is_over(others_running=bool(tick.running)):
             self.stop()
 
@@ -129,7 +130,7 @@ def _path(encoded: bytes | None) -> Path | None:
 def _samplers(settings: Settings) -> list[Callable[[], Sampler]]:
     makers: list[Callable[[], Sampler]] = []
     if "host" in settings.metrics:
-        makers.append(HostSampler)
+        makers += [HostSampler, SchedulingSampler]
     if {"device_util", "memory"} & set(settings.metrics):
         makers.append(partial(NvmlSampler, settings.gpm))
     return makers
@@ -160,7 +161,7 @@ def main() -> None:
             address.unlink(missing_ok=True)
     if settings.afterwards:
         subprocess.run(settings.afterwards, check=False)
-    _tell(control, DONE)
+    _tell(control, DONE + (collector.recorder.why_stopped or "").encode(errors="replace"))
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     collector.server.wait_for_viewers()
 

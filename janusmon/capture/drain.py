@@ -137,7 +137,7 @@ class Drain(threading.Thread):
         hello, descriptors, _, _ = socket.recv_fds(connection, layout.HELLO.size + 1, 1)
         try:
             if len(hello) != layout.HELLO.size or len(descriptors) != 1:
-                raise ValueError("it sent no shared memory")
+                raise ValueError("it sent no shared memory; check its ulimit -f and ulimit -v")
             version, own_pid, rank, name = layout.HELLO.unpack(hello)
             if version != layout.VERSION:
                 raise ValueError("it uses another version of janusmon")

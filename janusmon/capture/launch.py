@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from janusmon.capture import sockets
-from janusmon.capture.settings import DONE, READY, News, Settings
+from janusmon.capture.settings import DONE, MAX_MESSAGE_BYTES, READY, News, Settings
 from janusmon.model.errors import CannotStart
 
 
@@ -22,6 +22,7 @@ class CollectorProcess:
     """
 
     def __init__(self, settings: Settings) -> None:
+        self.why_stopped = ""  # once done: why the recording ends before the run did
         sockets.live_runs()  # clears away what killed collectors left
         self.view_socket, self.agent_socket = sockets.new_addresses()
         self.control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -44,7 +45,7 @@ class CollectorProcess:
         self.control.send(msgspec.msgpack.encode(settings))
 
     def wait_until_ready(self) -> None:
-        if not self._hear(READY):
+        if self._hear() != READY:
             raise CannotStart(f"the collector did not start: {self.complaint()}")
 
     def started(self, pid: int) -> None:
@@ -55,7 +56,9 @@ class CollectorProcess:
 
     def wait_until_done(self) -> bool:
         """Wait for the recording to be whole. False if the collector died first."""
-        return self._hear(DONE)
+        message = self._hear()
+        self.why_stopped = message.removeprefix(DONE).decode()
+        return message.startswith(DONE)
 
     def complaint(self) -> str:
         """The last line that the collector, or its command for afterwards, wrote on stderr."""
@@ -76,8 +79,8 @@ class CollectorProcess:
         with suppress(OSError):  # the program matters more than a dead collector
             self.control.send(msgspec.json.encode(news))
 
-    def _hear(self, message: bytes) -> bool:
+    def _hear(self) -> bytes:
         try:
-            return self.control.recv(len(message)) == message
+            return self.control.recv(MAX_MESSAGE_BYTES)
         except OSError:
-            return False
+            return b""

@@ -34,7 +34,7 @@ class Recorder:
 
     def __init__(self, info: RunInfo, segments: Segments) -> None:
         self._segments = segments
-        self._stopped_early = False
+        self.why_stopped: str | None = None  # set if the disk was given up
         self.writer = Writer(segments.start_next(), info)
         self._preamble_bytes = 0
         self._flushed_ns = time.monotonic_ns()
@@ -60,11 +60,9 @@ class Recorder:
             except JanusError as error:
                 reason = str(error)
         if reason is not None:
-            text = (
-                f"Recording stopped: {reason}. The program runs on; --keep=SIZE bounds a recording."
-            )
-            self.writer.notify(Notice(text, warning=True))
-            segments.recording, self._stopped_early = False, True
+            self.why_stopped = f"Recording stopped: {reason}. --keep=SIZE bounds a recording."
+            self.writer.notify(Notice(self.why_stopped, warning=True))
+            segments.recording = False
             self._continue(End(cut=True))
         if segments.drop_oldest():
             self.writer.notify(Notice(_DELETED))
@@ -77,7 +75,7 @@ class Recorder:
     def finish(self, end: End) -> None:
         self.writer.flush()
         self.make_room()
-        self.writer.close(replace(end, cut=True) if self._stopped_early else end)
+        self.writer.close(replace(end, cut=True) if self.why_stopped else end)
         self._segments.drop_oldest()
         self.view = self._look(finished=True)
 

@@ -62,7 +62,7 @@ class Region:
         """The bytes of every entry that has been published."""
         used = self._number("entry_bytes", layout.ENTRY_BYTES)
         self._order_memory()
-        return memoryview(self._field["entries"][:used])
+        return self._field["entries"][:used].data
 
     def drain(self, everything: bool) -> Iterator[Records]:
         """Copy out committed events: all of them, or only from rings that have begun to fill."""

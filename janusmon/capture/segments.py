@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from janusmon.model.errors import JanusError
@@ -13,7 +14,7 @@ _MAX_RESERVE_BYTES = 512 << 20
 
 
 class Segment(FileMedium):
-    """A writer's output. After a failed write it takes no more, and counts only whole frames."""
+    """A writer's output. After a failed write it takes no more, and keeps only whole frames."""
 
     def __init__(self, number: int, descriptor: int, path: Path | None) -> None:
         super().__init__(os.fdopen(descriptor, "r+b", buffering=0))
@@ -29,6 +30,8 @@ class Segment(FileMedium):
                 rest = rest[self._file.write(rest) :]
         except OSError as error:
             self.failure = error.strerror
+            with suppress(OSError):
+                self._file.truncate(self.written_bytes)
         if self.failure is None:
             self.written_bytes += len(data)
 

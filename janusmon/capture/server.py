@@ -90,7 +90,7 @@ class ViewerServer:
             facts=payloads.pack_facts(view.facts, compressor),
             events=payloads.pack_events(events, compressor) if len(events) else None,
             age_ns=time.monotonic_ns() - view.taken_ns,
-            path=view.path and os.fsencode(view.path),
+            path=os.fsencode(view.path) if view.path else None,
             recorded_bytes=view.recorded_bytes,
             has_log=self._log is not None,
             pid=self.pid,

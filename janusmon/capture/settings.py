@@ -5,7 +5,7 @@ from msgspec import Struct
 from janusmon.model.facts import METRICS, Notice
 
 READY = b"ready"
-DONE = b"done"
+DONE = b"done"  # followed by why recording stopped early, if it did
 MAX_MESSAGE_BYTES = 1 << 17
 
 

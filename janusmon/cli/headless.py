@@ -77,6 +77,8 @@ def report_outputs(launch: Launch, summarise: bool) -> None:
         say(f"the collector stopped early ({collector.complaint()}); the recording ends there")
     if summarise:
         _print_summary(files.recording)
+    if collector.why_stopped:
+        say(collector.why_stopped)
     if files.trace and os.path.exists(files.trace):
         say(f"wrote the trace {shown_path(files.trace)}")
     elif files.trace:

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
@@ -34,7 +34,7 @@ class Program:
     notices: Sequence[Notice] = ()
 
 
-@dataclass
+@dataclass(frozen=True)
 class Launch:
     """A collector that is ready, and how to start the program so that it joins."""
 
@@ -43,24 +43,24 @@ class Launch:
     collector: CollectorProcess
     outputs: Outputs
     notices: Sequence[Notice]
-    started: bool = False
+    keep_outputs: Callable[[], object]  # to be called once the program has started
 
     def announce(self, pid: int) -> None:
-        self.started = True
+        self.keep_outputs()
         self.collector.started(pid)
 
 
 @contextmanager
 def prepare(program: Program, capturing: Capturing, with_log: bool) -> Iterator[Launch]:
-    """Refuses what it must before anything starts. Leaves no file unless `started` gets set."""
+    """Refuses what it must before anything starts. Leaves no file if nothing does."""
     command = resolve(program.words)
     environment, notices = _environment(command, program, capturing)
     rank = launcher_rank(os.environ)
     with ExitStack() as cleanup:
         scrapes = capturing.prometheus and metrics.listen(capturing.prometheus)
         files = _prepare_outputs(program, capturing, rank, with_log)
-        launch: Launch | None = None
-        cleanup.callback(lambda: (launch and launch.started) or files.discard())
+        unstarted = cleanup.enter_context(ExitStack())
+        unstarted.callback(files.discard)
         settings = Settings(
             title=printable(program.name or shlex.join(program.words))[:_MAX_TITLE],
             path=os.fsencode(files.recording),
@@ -78,7 +78,7 @@ def prepare(program: Program, capturing: Capturing, with_log: bool) -> Iterator[
         if scrapes:
             metrics.serve(scrapes, collector.view_socket)
         environment["JANUS_SOCKET"] = str(collector.agent_socket)
-        yield (launch := Launch(command, environment, collector, files, notices))
+        yield Launch(command, environment, collector, files, notices, unstarted.pop_all)
 
 
 def _environment(
@@ -117,6 +117,5 @@ def _export_command(files: Outputs) -> tuple[bytes, ...]:
     if files.trace is None:
         return ()
     export = ["profile", "export", "--format=chrome-trace", "--force", f"--output={files.trace}"]
-    return tuple(
-        map(os.fsencode, [sys.executable, "-P", "-m", "janusmon", *export, files.recording])
-    )
+    words = [sys.executable, "-P", "-m", "janusmon", *export, str(files.recording)]
+    return tuple(map(os.fsencode, words))

@@ -26,7 +26,9 @@ def monitor(program: Program, capturing: Capturing, viewing: Viewing) -> int:
     ):
         assert launch.outputs.log is not None
         start_kept(launch.command, launch.environment, launch.collector, launch.outputs.log)
-        launch.started = True
+        launch.keep_outputs()
+        while session.store.live and not session.can_stop:  # so that quitting at once still asks
+            session.poll()
         viewing.show(session)
         session.poll()
         if session.can_stop and not session.stopping:

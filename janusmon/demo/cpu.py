@@ -1,14 +1,14 @@
 """The demo's image pipeline in NumPy, on threads that are timed as streams."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 import janusmon
 from janusmon.demo.frames import decoded_frames
 
-_Image: TypeAlias = np.typing.NDArray[np.float32]
+_Image: TypeAlias = np.typing.NDArray[np.floating[Any]]
 
 _BLUR_PASSES = 4
 _COPIES, _EDGES, _CONTRAST = (janusmon.stream(name) for name in ("copies", "edges", "contrast"))
@@ -20,7 +20,8 @@ def _edges(image: _Image) -> _Image:
             image = (image[1:, 1:] + image[:-1, 1:] + image[1:, :-1] + image[:-1, :-1]) / 4
     with _EDGES.kernel("gradient_edges", bytes=2 * image.nbytes, flops=5 * image.size):
         across, down = image[1:, 1:] - image[1:, :-1], image[1:, 1:] - image[:-1, 1:]
-        return np.hypot(across, down)
+        edges: _Image = np.hypot(across, down)
+        return edges
 
 
 def _contrast(image: _Image) -> _Image:

@@ -106,6 +106,7 @@ def _join(body: bytes, at: int, rows: int, column: _Column) -> NDArray[np.int64]
     for plane in range(column.planes):
         as_bytes[:, plane] = np.frombuffer(body, np.uint8, rows, at + plane * rows)
     packed = as_bytes.view(f"<u{width}").reshape(rows)
+    values: NDArray[np.int64]
     if column.delta:
         values = (packed >> 1).astype(np.int64) ^ -(packed & 1).astype(np.int64)
         np.cumsum(values, out=values)

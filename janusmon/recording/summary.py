@@ -16,7 +16,7 @@ BLOCK_COST_EVENTS = 2000
 """Fetching a block takes about as long as decoding this many events."""
 
 # Each divides every wider cell of the timeline, whose widths are 1, 2 or 5 times a power of ten.
-_BUCKETS_NS = [step * 10**power for power in range(12, 2, -1) for step in (5, 1)]
+_BUCKETS_NS: list[int] = [step * 10**power for power in range(12, 2, -1) for step in (5, 1)]
 _EVENTS_PER_BUCKET = 1000
 _REMEMBERED_INTERVALS = 1 << 16
 _REMEMBERED_GROUPS = 8
@@ -85,7 +85,7 @@ def _pieces(track: Track, spans: Intervals, bucket_ns: int) -> Ints:
     rows = np.column_stack(
         [np.full(len(busy_ns), track.number), edges[:-1], np.diff(edges), busy_ns]
     )
-    return rows[busy_ns > 0]  # type: ignore[no-any-return]
+    return rows[busy_ns > 0]
 
 
 def _table(pieces: list[Ints]) -> Table:

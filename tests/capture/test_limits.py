@@ -80,7 +80,7 @@ def test_a_viewer_follows_a_run_as_its_segments_go(producer, tmp_path):
 
 def test_when_writing_fails_the_program_runs_on_and_the_user_is_told(producer, tmp_path):
     def small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, resource.RLIM_INFINITY))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, resource.RLIM_INFINITY))
 
     command = ["sh", "-c", f"ulimit -f unlimited; {producer} 300000 100000; exit 5"]
     store, result = record(tmp_path, *command, status=5, preexec_fn=small_files)
@@ -132,3 +132,8 @@ def test_the_log_is_bounded_and_never_blocks_the_program(tmp_path, monkeypatch, 
     if not full:
         assert log.read_text().endswith("\n200000\n")
         assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 1 << 19
+
+
+def test_a_file_size_limit_does_not_kill_the_program(producer, tmp_path):
+    store, _ = record(tmp_path, "sh", "-c", f"ulimit -f 1000; {producer} 10 0")
+    assert "check its ulimit -f" in notices(store)
