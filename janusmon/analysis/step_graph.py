@@ -7,7 +7,6 @@ import numpy as np
 
 from janusmon.analysis.critical_path import CriticalPath, Spent, critical_path
 from janusmon.analysis.dependencies import Dependencies, Link, dependencies
-from janusmon.analysis.labels import counted
 from janusmon.analysis.scene import Scene
 from janusmon.model.errors import JanusError
 from janusmon.model.events import WORK, Ints, Kind, Mask
@@ -48,26 +47,24 @@ class StepGraph:
 def choose_step(
     store: Store, sources: Collection[int] | None, number: int | None
 ) -> tuple[Scene, Window, str]:
-    """A step, counted from 1 among those analysed, or else the median one; and its name."""
+    """A step, by the program's own numbering, or else the median one; and its name."""
     scene = Scene.load(store, None, sources)
     if not len(scene.work):
         raise JanusError("the run has no device work, so there are no dependencies to draw")
     steps = scene.steps
-    if number is not None and not 1 <= number <= len(steps or ()):
-        raise JanusError(f"there is no step {number}: {counted(len(steps or ()), 'step')} found")
     if steps is None:
+        if number is not None:
+            raise JanusError(f"there is no step {number}: no steps were found")
         return scene, scene.window, f"{scene.scope}, as no steps were found"
-    at = (
-        int(np.abs(np.diff(steps.edges_ns) - steps.p50_ns).argmin())
-        if number is None
-        else number - 1
-    )
-    window = Window(*steps.edges_ns[at : at + 2].tolist())
-    return (
-        scene,
-        window,
-        f"{'the median step, ' * (number is None)}number {at + 1} of {scene.scope}",
-    )
+    first = steps.first_number
+    median = first + int(np.abs(np.diff(steps.edges_ns) - steps.p50_ns).argmin())
+    at = (median if number is None else number) - first
+    if not 0 <= at < len(steps):
+        raise JanusError(
+            f"cannot draw step {number}: choose from {first} to {first + len(steps) - 1}"
+        )
+    which = f"step {first + at}" + (f", the median of {len(steps):,}" if number is None else "")
+    return scene, Window(*steps.edges_ns[at : at + 2].tolist()), which
 
 
 def step_graph(scene: Scene, window: Window, max_boxes: int) -> StepGraph:

@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from janusmon.analysis.labels import device_label
-from janusmon.analysis.results import Analysis, Budget, Diagnosis
+from janusmon.analysis.results import Analysis, Budget, Diagnosis, Steps
 from janusmon.model.events import Events, Kind
 from janusmon.model.units import duration, percent
 from janusmon.report import charts
@@ -37,6 +37,7 @@ _GAUGES = {
     "process_memory_bytes": ("Device memory that the program holds", Unit.BYTES),
     "power_watts": ("Power (W)", Unit.NUMBER),
     "cpu_percent": ("The program's CPU use (% of a core)", Unit.NUMBER),
+    "cpu_wait_percent": ("Time waiting for a CPU (%)", Unit.NUMBER),
     "rss_bytes": ("The program's resident memory", Unit.BYTES),
 }
 
@@ -83,8 +84,8 @@ def sections(store: Store, analysis: Analysis) -> Iterator[Drawn]:
     diagnosis = analysis.diagnosis
     if devices := diagnosis.devices[:_MAX_DEVICES]:
         blocks = [split_bars([(device.label, _parts(device.budget)) for device in devices])]
-        if steps := list(_step_charts(diagnosis)):
-            blocks.append(figure(steps))
+        if diagnosis.steps and (drawn := list(_step_charts(diagnosis, diagnosis.steps))):
+            blocks.append(figure(drawn))
         yield Drawn(
             "Where the time goes", [fill("block.html", text=f"Over {diagnosis.scope}."), *blocks]
         )
@@ -96,21 +97,20 @@ def _parts(budget: Budget) -> list[Part]:
     return [Part(label, colour, getattr(budget, field)) for label, colour, field in _BUDGET]
 
 
-def _step_charts(diagnosis: Diagnosis) -> Iterator[Chart]:
+def _step_charts(diagnosis: Diagnosis, steps: Steps) -> Iterator[Chart]:
     """Of the devices with the most and the least compute, where there are several."""
     devices = [device for device in diagnosis.devices if len(device.step_budgets) > 1]
     devices.sort(key=lambda device: device.budget.compute_ns)
     for device in devices if len(devices) <= _MAX_STEP_CHARTS else (devices[-1], devices[0]):
         budgets = device.step_budgets[-_MAX_STEPS:]
-        numbers = np.arange(len(budgets)) + 1
+        numbers = np.arange(-len(budgets), 0) + steps.first_number + len(steps)
         series = [
             Series(label, numbers, times_ns, colour)
             for label, colour, field in _BUDGET
             if any(times_ns := [getattr(budget, field) for budget in budgets])
         ]
         if series:
-            title = f"{device.label}: the last {len(budgets):,} steps"
-            yield Chart(title, "stacked", series, Unit.COUNT, Unit.NS)
+            yield Chart(f"Each step of {device.label}", "stacked", series, Unit.COUNT, Unit.NS)
 
 
 def gauge_charts(store: Store, wanted: Collection[str]) -> Iterator[Chart]:
