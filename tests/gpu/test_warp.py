@@ -81,17 +81,16 @@ def test_attaching_again_after_a_reset(program, tmp_path):
     assert names(record(tmp_path, program, "reset")[0], Kind.WARP) == launches_of_known(2)
 
 
-def test_the_cost_of_a_section(program, tmp_path, capsys):
+def test_the_cost_of_a_section(program, tmp_path, report):
     """In the GPU's own cycles, which a busy host does not change."""
     alone = int(subprocess.check_output([program, "cost"]))
     store, result = record(tmp_path, program, "cost")
     sections = store.events(kinds=[Kind.WARP])
     inside = int(np.median(sections.value))
-    with capsys.disabled():
-        print(
-            f"\nA section costs {alone} cycles with no monitor and {int(result.stdout)} with one."
-        )
-        print(f"An empty section measures {inside} cycles.")
+    report(
+        f"a section costs {alone} cycles with no monitor and {int(result.stdout)} with one, "
+        f"and an empty one measures {inside}"
+    )
     assert len(sections) == 2000
     assert max(alone, inside) < 200
     assert int(result.stdout) < 5000
