@@ -66,5 +66,5 @@ def _container(source: Input, wanted: str | None) -> _Container:
         if container.matches(head) and wanted in (None, *container.formats):
             return container
     if wanted:
-        raise Unreadable(f"is not in the format {wanted}")
+        raise UnknownKind(f"is not in the format {wanted}")
     raise UnknownKind("is not a recording, or a trace of a kind that janus reads")

@@ -16,13 +16,13 @@ MAX_VALUE_BYTES = 16 << 20
 Int64: TypeAlias = Annotated[int, msgspec.Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
 
 _Value = TypeVar("_Value")
-_WINDOW_BYTES = 1 << 19
+_WINDOW_BYTES = 1 << 20
 _LEAST_WINDOW_BYTES = 1 << 10
 _LOOKAHEAD_BYTES = 1 << 14
 _SPACE = re.compile(rb"\s*")
 _BETWEEN_OBJECTS = re.compile(rb"\}\s*+,\s*+\{")
 _LANDMARK = re.compile(rb"[{\[\]]")
-_AFTER_ARRAY = re.compile(rb'\]\s*+(?:\}|,\s*+"|\Z)')
+_AFTER_ARRAY = re.compile(rb'\]\s*+(?:\}\s*+[}\]]|\}?\s*+(?:,\s*+"[^"]*+"\s*+:|\Z))')
 
 
 def is_json(head: bytes) -> bool:

@@ -122,6 +122,9 @@ class _Plane:
             target.lose("untimed", 1)
             return
         key = number_of(event.get(_EVENT_NAME))
+        if is_work and key not in self._event_names:  # only its name says what kind of work it is
+            target.lose("skipped", 1)
+            return
         name = self._event_names.get(key, f"(lost name {key})")
         start_ns = origin_ns + int64(number_of(event.get(_EVENT_OFFSET_PS))) // 1000
         duration_ns = int64(number_of(event.get(_EVENT_DURATION_PS))) // 1000

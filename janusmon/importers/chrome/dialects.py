@@ -68,6 +68,7 @@ class Dialects:
         processes.pids_are_rows = self._npu is not None or any(
             _TENSORFLOW_1.match(name) or xla.DEVICE.search(name) for name in names.values()
         )
+        processes.one_program |= any(self.device_of(pid) is not None for pid in names)
 
     def is_warp(self, event: TraceEvent, marks: Marks) -> bool:
         labels = self._labels(event)
@@ -104,6 +105,8 @@ class Dialects:
             meaning = xla.on_host(name, marks.stats())
         else:
             meaning = Meaning(*call_kind(name)) if is_call(name) else Meaning(Kind.RANGE)
+        if meaning.kind == Kind.LAUNCH:
+            self._processes.launching_pid = pid
         return Placed(self._processes.thread(pid, tid), meaning)
 
     def _on_device(

@@ -48,9 +48,9 @@ class General:
 
     def add(self, events: Sequence[TraceEvent], unit_ns: int) -> None:
         slices = []
-        starts = nanoseconds(events, "ts", unit_ns).tolist()
-        timed = [event for event in events if event.dur is not NULL]
-        durations = iter(nanoseconds(timed, "dur", unit_ns).tolist())
+        starts = nanoseconds([event.ts for event in events], unit_ns).tolist()
+        timed = [event.dur for event in events if event.dur is not NULL]
+        durations = iter(nanoseconds(timed, unit_ns).tolist())
         for event, time_ns in zip(events, starts, strict=True):
             duration_ns = None if event.dur is NULL else next(durations)
             self._latest_ns = max(self._latest_ns, time_ns)

@@ -15,6 +15,8 @@ from janusmon.importers.chrome.records import (
     TraceEvent,
     arguments,
     ident,
+    pick,
+    raw_arguments,
     text,
 )
 from janusmon.importers.json_stream import Int64, decode
@@ -46,6 +48,7 @@ _KINDS = {
 }
 _API = re.compile(r"(cuda|xpu|mtia|privateuse1)_(?:runtime|driver)")
 _ON_STREAM = (*WORK, Kind.WAIT)
+_WAIT = int(Kind.WAIT)
 _EVERY_STREAM = (-1, 0xFFFFFFFF)
 _CPU = 0  # c10::DeviceType
 
@@ -111,7 +114,7 @@ def kind_of(category: str | None, name: Label) -> Kind | None:
 def is_bookkeeping(phase: str, category: str | None, name: Label) -> bool:
     """The profiler's own span and marks, and flows that repeat what correlation ids say."""
     if phase in ("s", "t", "f"):
-        return category in ("ac2g", "fwdbwd", "async_cpu_to_gpu") or (
+        return category in ("fwdbwd", "async_cpu_to_gpu") or (
             (category, name) == ("async", "launch")
         )
     return text(name).startswith(
@@ -129,7 +132,7 @@ class Kineto:
         self._work_attrs = Memo(self._define_work)
         self._operator_attrs = Memo(self._define_operator)
         self._pools = Memo(processes.samples)
-        self._step_names: list[int] = []
+        self._step_names: set[int] = set()
         self._last_steps: dict[int, int] = {}  # the latest end, by lane
         self._reserved: dict[int, float] = {}
 
@@ -146,7 +149,7 @@ class Kineto:
         ):
             chosen = rows.is_kind(*kinds)
             if chosen.any():
-                fill([events[at] for at in np.flatnonzero(chosen).tolist()], rows, chosen)
+                fill(pick(events, chosen), rows, chosen)
         self._target.add(rows)
 
     def finish(self) -> None:
@@ -158,16 +161,19 @@ class Kineto:
         name, kind, flags, lane = text(label), kind_of(category, label), 0, 0
         assert kind is not None
         target = self._target
+        self._processes.one_program = True
         if kind == Kind.CALL:
             kind, flags = call_kind(name)
-            if api := _API.fullmatch(category or "cuda_runtime"):
-                target.api = "rocm" if name.startswith("hip") else target.api or api[1]
+            api = _API.fullmatch(category or "")
+            target.api = target.api or ("rocm" if "hip" in name[:5] else api[1] if api else "cuda")
+            if kind == Kind.LAUNCH:
+                self._processes.launching_pid = ident(pid)
         elif kind == Kind.COPY:
             flags = copy_flags(name)
         elif kind == Kind.OP and name.startswith("ProfilerStep#"):
             kind = Kind.RANGE
         if kind == Kind.RANGE and name.startswith("ProfilerStep#"):
-            self._step_names.append(target.catalog.name(name))
+            self._step_names.add(target.catalog.name(name))
         if kind == Kind.ANNOTATION:
             lane = self._processes.stream(ident(pid), ident(tid))
         elif kind == Kind.OVERHEAD:
@@ -193,17 +199,16 @@ class Kineto:
         rows.corr[chosen] = [args.correlation for args in found]
         rows.attrs[chosen] = self._work_attrs.column(map(attrgetter(*_WORK_ATTRS), found))
         rows.value[chosen] = [args.size if args.bytes is None else args.bytes for args in found]
-        places = np.flatnonzero(chosen)
-        for at in np.flatnonzero(rows.kind[chosen] != int(Kind.KERNEL)).tolist():
-            args, row = found[at], places[at]
-            if args.direction:
+        places, kinds = np.flatnonzero(chosen).tolist(), rows.kind[chosen].tolist()
+        for event, args, row, kind in zip(events, found, places, kinds, strict=True):
+            if args.direction and kind == Kind.COPY:
                 rows.flags[row] = copy_flags(args.direction)
-            elif rows.kind[row] == int(Kind.WAIT):
+            elif kind == _WAIT:
                 rows.value[row], rows.aux[row] = max(args.recorded_by, 0), max(args.event, 0)
                 if args.wait_on_stream >= 0:
                     rows.attrs[row] = self._target.attributes(stream=args.wait_on_stream)
                 # The rest show the host waiting, or an event being recorded.
-                if "wait" not in text(events[at].name).lower():
+                if "wait" not in text(event.name).lower():
                     rows.kind[row] = Kind.ANNOTATION
 
     def _define_work(self, values: tuple[Any, ...]) -> int:
@@ -214,14 +219,17 @@ class Kineto:
         rows.corr[chosen] = [args.correlation for args in arguments(events, _Call)]
 
     def _fill_operators(self, events: list[TraceEvent], rows: Events, chosen: Mask) -> None:
-        found = arguments(events, _Operator)
-        if found.count(_Operator()) < len(found):
+        written = raw_arguments(events)
+        if b'"Input ' in written or b'"Call stack"' in written:
+            found = arguments(events, _Operator)
             rows.attrs[chosen] = self._operator_attrs.column(
                 (bytes(a.old_shapes if a.shapes is NULL else a.shapes), bytes(a.types), a.stack)
                 for a in found
             )
-        ranges = rows[rows.kind == int(Kind.RANGE)]
-        for step in ranges[np.isin(ranges.name, self._step_names)].rows():
+        for at in np.flatnonzero(rows.kind == int(Kind.RANGE)).tolist():
+            if int(rows.name[at]) not in self._step_names:
+                continue
+            step = rows.row(at)
             self._add_step(step.lane, step.start_ns)
             end_ns = self._last_steps.get(step.lane, step.end_ns)
             self._last_steps[step.lane] = max(end_ns, step.end_ns)

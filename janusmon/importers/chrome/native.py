@@ -53,10 +53,10 @@ class Native:
         columns = dict(zip(EVENT_COLUMNS, np.array([event.janus for event in ours]).T, strict=True))
         for name, ids in self._ids.items():
             columns[name] = np.array([ids[each] for each in columns[name].tolist()])
-        start_ns = nanoseconds(ours, "ts", 1000)
+        start_ns = nanoseconds([event.ts for event in ours], 1000)
         end_ns = start_ns.copy()
         lasting = np.array([event.dur is not NULL for event in ours])
-        durations = nanoseconds([event for event in ours if event.dur is not NULL], "dur", 1000)
+        durations = nanoseconds([event.dur for event in ours if event.dur is not NULL], 1000)
         end_ns[lasting] = ends(start_ns[lasting], durations)
         rows = Events.of(start_ns + self._origin_ns, end_ns=end_ns + self._origin_ns, **columns)
         begun = np.array([event.ph == "B" for event in ours])

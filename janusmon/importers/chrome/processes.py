@@ -12,15 +12,21 @@ class _Naming(Struct):
 
 
 class Processes:
-    """Device work belongs to the main source, which is the first host process to appear."""
+    """Each pid is a source, unless the trace has device work.
+
+    Such a trace is of one program and has one set of correlation ids, whatever pids it shows.
+    """
 
     def __init__(self, target: Target) -> None:
         self.names: dict[Ident, str] = {}
         self.thread_names: dict[tuple[Ident, Ident], str] = {}
-        self.pids_are_rows = False  # they only group one program's lanes, as TensorFlow's do
+        self.one_program = False
+        self.pids_are_rows = False  # they only group lanes, as TensorFlow's do
+        self.launching_pid: Ident = None
         self._target = target
         self._sources: dict[Ident, int] = {}
         self._threads: dict[tuple[Ident, Ident], int] = {}
+        self._tids: set[tuple[int, Ident]] = set()
 
     def learn(self, metadata: TraceEvent) -> None:
         pid, tid = ident(metadata.pid), ident(metadata.tid)
@@ -33,16 +39,16 @@ class Processes:
 
     def source(self, pid: Ident) -> int:
         if pid not in self._sources:
-            main = self.pids_are_rows or not self._sources
-            self._sources[pid] = self._target.source() if main else self._target.source(pid)
+            target = self._target
+            self._sources[pid] = target.source() if self.one_program else target.source(pid)
         return self._sources[pid]
 
     def thread(self, pid: Ident, tid: Ident) -> int:
         if (pid, tid) not in self._threads:
             source = self.source(pid)
-            shared = source == self._target.source() and pid != next(iter(self._sources))
-            lane = self._target.lane(source, LaneKind.THREAD, f"{pid}/{tid}" if shared else tid)
-            self._threads[pid, tid] = lane
+            unique = f"{pid}/{tid}" if (source, tid) in self._tids else tid
+            self._tids.add((source, tid))
+            self._threads[pid, tid] = self._target.lane(source, LaneKind.THREAD, unique)
         return self._threads[pid, tid]
 
     def stream(self, device: Ident, stream: Ident) -> int:
@@ -56,12 +62,17 @@ class Processes:
 
     def apply_names(self) -> None:
         """Names can follow the events, so they are given last."""
-        for pid, source in reversed(self._sources.items()):
-            real = isinstance(pid, int) and pid == int64(pid) and not self.pids_are_rows
-            name = None if self.pids_are_rows else self.names.get(pid) or (None if real else pid)
-            self._target.describe_source(source, pid=pid if real else None, name=text(name) or None)
+        # Of the pids that share a source, the one that launches names it, or else the first.
+        pids = [
+            pid for pid in (*reversed(self._sources), self.launching_pid) if pid in self._sources
+        ]
+        naming = {} if self.pids_are_rows else {self._sources[pid]: pid for pid in pids}
+        for source, pid in naming.items():
+            real = isinstance(pid, int) and pid == int64(pid)
+            name = self.names.get(pid) or ("" if real else text(pid))
+            self._target.describe_source(source, pid=pid if real else None, name=name or None)
         for (pid, tid), lane in self._threads.items():
-            name = self.thread_names.get((pid, tid))
+            thread = self.thread_names.get((pid, tid))
             if self.pids_are_rows and pid in self.names:
-                name = f"{self.names[pid]} {name or tid}"
-            self._target.name_lane(lane, name)
+                thread = f"{self.names[pid]} {thread or tid}"
+            self._target.name_lane(lane, thread)

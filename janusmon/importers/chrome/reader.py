@@ -1,7 +1,5 @@
 """Sorts a trace's events into those that can be read at once and those that must wait."""
 
-from collections.abc import Sequence
-from operator import attrgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -13,20 +11,26 @@ from janusmon.importers.chrome.header import Header
 from janusmon.importers.chrome.kineto import Kineto, is_bookkeeping, kind_of
 from janusmon.importers.chrome.native import FACTS_EVENT, Native
 from janusmon.importers.chrome.processes import Processes
-from janusmon.importers.chrome.records import NULL, Label, TraceEvent, arguments, joined
+from janusmon.importers.chrome.records import (
+    NULL,
+    Label,
+    TraceEvent,
+    arguments,
+    pick,
+    raw_arguments,
+)
 from janusmon.importers.chrome.times import UNIT_NS, ends, nanoseconds
 from janusmon.importers.input import UnknownKind
 from janusmon.importers.json_stream import JsonStream
 from janusmon.importers.memo import Memo
 from janusmon.importers.spill import Spill
 from janusmon.importers.target import Options, Target
-from janusmon.model.events import Ints, Kind, Mask
+from janusmon.model.events import Ints, Kind
 
 _Route: TypeAlias = tuple[str, str | None, Label, Label, Label]
 
 # Where an event goes. Any other route is a site of Kineto's.
 _IGNORED, _LATER, _METADATA, _FLOW, _NO_PHASE = range(-5, 0)
-_ROUTE_KEY = attrgetter("ph", "cat", "name", "pid", "tid")
 _SAMPLE_EVENTS = 1000
 _UNIT_NAMES = {"ns": "nanoseconds", "us": "microseconds", "ms": "milliseconds", "s": "seconds"}
 
@@ -80,8 +84,8 @@ class ChromeReader:
         if not warps:
             return "us"
         # Sections last about a microsecond, so times in that unit are not all whole.
-        timed = [event for event in self._sample if event.dur is not NULL]
-        written = np.append(nanoseconds(self._sample, "ts", 1000), nanoseconds(timed, "dur", 1000))
+        times = [time for event in self._sample for time in (event.ts, event.dur)]
+        written = nanoseconds([time for time in times if time is not NULL], 1000)
         unit = "ns" if header.display_time_unit == "ns" and not (written % 1000).any() else "us"
         self._target.notify(
             f"Times were assumed to be {_UNIT_NAMES[unit]}; "
@@ -106,41 +110,42 @@ class ChromeReader:
         return _LATER if phase in PHASES else _IGNORED
 
     def _add(self, events: list[TraceEvent]) -> None:
-        if any(map(attrgetter("janus"), events)):
+        # A third of a Kineto trace is flows that repeat what its correlation ids say.
+        events = [event for event in events if event.cat != "ac2g"]
+        if [event for event in events if event.janus]:
             for event in events:
                 if event.ph == "M" and event.name == FACTS_EVENT:
                     self.native.learn(event)
             self.seen += 1
             events = self.native.add(events)
-        routes = self._routes.column(map(_ROUTE_KEY, events))
+        known = self._routes
+        routes = np.fromiter([known[e.ph, e.cat, e.name, e.pid, e.tid] for e in events], np.int64)
         self._add_kineto(events, routes)
-        for event in _pick(events, routes == _METADATA):
+        for event in pick(events, routes == _METADATA):
             self._processes.learn(event)
-        flows = _pick(events, routes == _FLOW)
-        for event, time_ns in zip(flows, nanoseconds(flows, "ts", self._unit_ns), strict=True):
+        flows = pick(events, routes == _FLOW)
+        times = nanoseconds([event.ts for event in flows], self._unit_ns).tolist()
+        for event, time_ns in zip(flows, times, strict=True):
             self._flows.add(event, time_ns)
         self._target.lose("skipped", int(np.count_nonzero(routes == _NO_PHASE)))
-        self._defer(_pick(events, routes == _LATER))
+        self._defer(pick(events, routes == _LATER))
 
     def _add_kineto(self, events: list[TraceEvent], routes: Ints) -> None:
         kinds = np.where(routes > 0, routes >> 8 & 0xFF, 0)
         kernels = kinds == Kind.KERNEL
         # open-cuprof gives its sections the category "kernel", but no stream.
-        if joined(_pick(events, kernels), "args").count(b'"stream"') < np.count_nonzero(kernels):
+        if raw_arguments(pick(events, kernels)).count(b'"stream"') < np.count_nonzero(kernels):
             routes[kernels] = _LATER
         lasting = (routes > 0) & (kinds != Kind.MEMORY)
         duration_ns = np.zeros(len(events), dtype=np.int64)
-        duration_ns[lasting] = nanoseconds(_pick(events, lasting), "dur", self._unit_ns)
+        durations = [event.dur for event in pick(events, lasting)]
+        duration_ns[lasting] = nanoseconds(durations, self._unit_ns)
         routes[duration_ns < 0] = _LATER  # to tell the unfinished from the untimed
         ours = routes > 0
-        if chosen := _pick(events, ours):
-            start_ns = nanoseconds(chosen, "ts", self._unit_ns)
+        if chosen := pick(events, ours):
+            start_ns = nanoseconds([event.ts for event in chosen], self._unit_ns)
             self._kineto.add(chosen, routes[ours], start_ns, ends(start_ns, duration_ns[ours]))
 
     def _defer(self, events: list[TraceEvent]) -> None:
         self._sample += events[: _SAMPLE_EVENTS - len(self._sample)]
         self._waiting.add(events)
-
-
-def _pick(events: Sequence[TraceEvent], chosen: Mask) -> list[TraceEvent]:
-    return list(map(events.__getitem__, np.flatnonzero(chosen).tolist()))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from operator import attrgetter
+from itertools import compress
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
@@ -11,6 +11,7 @@ from msgspec import Raw, Struct
 
 from janusmon.importers.json_stream import Int64, decode
 from janusmon.importers.target import Ident
+from janusmon.model.events import Mask
 
 Label: TypeAlias = int | float | str | None
 
@@ -47,15 +48,19 @@ def text(label: Label) -> str:
     return "" if label is None else str(label)
 
 
-def joined(events: Sequence[TraceEvent], field: str) -> bytes:
-    """A raw field of every event, as one JSON array."""
-    return b"[%s]" % b",".join(map(attrgetter(field), events))
+def pick(events: Sequence[TraceEvent], chosen: Mask) -> list[TraceEvent]:
+    return list(compress(events, chosen.tobytes())) if chosen.any() else []
+
+
+def raw_arguments(events: Sequence[TraceEvent]) -> bytes:
+    """Every event's arguments, as one JSON array."""
+    return msgspec.json.encode([event.args for event in events])
 
 
 def arguments(events: Sequence[TraceEvent], shape: type[_Arguments]) -> list[_Arguments]:
     """Each event's arguments. One of an unexpected type is left out, and the event is kept."""
     try:
-        found: list[_Arguments] = _decoder(shape).decode(joined(events, "args"))
+        found: list[_Arguments] = _decoder(shape).decode(raw_arguments(events))
     except (ValueError, RecursionError):
         return [lenient(bytes(event.args), shape) for event in events]
     return found

@@ -2,13 +2,11 @@
 
 import decimal
 import re
-from collections.abc import Sequence
 from decimal import Decimal
 
 import msgspec
 import numpy as np
 
-from janusmon.importers.chrome.records import TraceEvent, joined
 from janusmon.importers.target import TIME_LIMIT_NS
 from janusmon.model.events import Ints
 
@@ -21,23 +19,23 @@ _FOURTH_DECIMAL = re.compile(rb"\.\d{4}")
 _THOUSANDTHS_FIT_BELOW = 1 << 43  # in a double
 
 
-def nanoseconds(events: Sequence[TraceEvent], field: str, unit_ns: int) -> Ints:
-    """The "ts" or "dur" of each event, or NO_TIME where it has none that can be used."""
-    written = joined(events, field)
+def nanoseconds(times: list[msgspec.Raw], unit_ns: int) -> Ints:
+    """NO_TIME stands for each that cannot be used."""
+    written = msgspec.json.encode(times)
     try:
         if b"." not in written:
-            whole = np.array(_INTEGERS.decode(written), dtype=np.int64)
+            whole = np.fromiter(_INTEGERS.decode(written), np.int64, len(times))
             limit = TIME_LIMIT_NS // unit_ns
             return np.where((whole > -limit) & (whole < limit), whole * unit_ns, NO_TIME)
         if unit_ns == 1000 and b"e" not in written and not _FOURTH_DECIMAL.search(written):
-            values = np.array(_FLOATS.decode(written))
+            values = np.fromiter(_FLOATS.decode(written), np.float64, len(times))
             if np.abs(values).max() < _THOUSANDTHS_FIT_BELOW:
                 floor: Ints = np.floor(values).astype(np.int64)
                 thousandths: Ints = np.rint((values - floor) * 1000).astype(np.int64)
                 return floor * 1000 + thousandths
     except (ValueError, OverflowError, RecursionError):
         pass
-    return np.array([_exact(getattr(event, field), unit_ns) for event in events], dtype=np.int64)
+    return np.array([_exact(time, unit_ns) for time in times], dtype=np.int64)
 
 
 def ends(start_ns: Ints, duration_ns: Ints) -> Ints:
