@@ -57,7 +57,8 @@ class Callbacks(threading.Thread):
         """Deliver the rest of the window, all of which the collector had at `complete_ns`."""
         self._window, self._complete_ns = window, complete_ns
         self._wake.set()
-        self.join()
+        if threading.current_thread() is not self:  # A callback may stop its own profile.
+            self.join()
 
     def run(self) -> None:
         with closing(self._session):

@@ -12,6 +12,7 @@ from tests.support.commands import analyze
 from tests.support.watched import torch_python, watch
 
 TRAIN = Path(__file__).parent / "programs" / "train.py"
+FEATURES = TRAIN.with_name("features.py")
 SLOW_LINE = 1 + next(
     at for at, line in enumerate(TRAIN.read_text().splitlines()) if "the slow line" in line
 )
@@ -134,6 +135,14 @@ def test_shapes_are_recorded_forward_and_backward_without_counting_twice(tmp_pat
     assert len(products) == reference["counts"]["aten::mm"]
     assert {row.attrs["types"] for row in products} == {"['float32', 'float32']"}
     assert len(run.rows(Kind.STEP)) == 6
+
+
+def test_features_that_dislike_observers_give_their_usual_results(tmp_path):
+    expected = json.loads(subprocess.check_output([torch_python(), FEATURES]))
+    run = watch([torch_python(), FEATURES], tmp_path, ["--record-shapes", "--profile-memory"])
+    assert run.printed == expected
+    assert "Leaked" not in run.result.stderr
+    assert "Exception ignored" not in run.result.stderr
 
 
 def test_tensor_memory_follows_storages(tmp_path):

@@ -68,7 +68,7 @@ class _AfterImport:
             execute(module)
             # One loader may serve many modules, as in a frozen application.
             if module.__name__ == self._name and self in sys.meta_path:
-                sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+                sys.meta_path.remove(self)
                 self._action(module)
 
         loader.exec_module = exec_module  # type: ignore[method-assign]

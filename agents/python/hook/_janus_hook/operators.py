@@ -7,10 +7,12 @@ import functools
 import os
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from _janus_hook import core
+
+if TYPE_CHECKING:
+    from _janus_hook.tensors import Watching
 
 _PAUSED = (
     "The program ran a PyTorch profiler of its own. Operators on that thread were left to it "
@@ -47,17 +49,14 @@ def trace(torch: Any, *, shapes: bool, memory: bool) -> None:
         return
     switch.give_way_to_profilers()
     _tracing.append(switch)
-    watch: Callable[[], Any] = ExitStack
     if shapes or memory:
         try:
-            from _janus_hook.tensors import TensorWatch
+            from _janus_hook.tensors import Watching
 
-            watch = functools.partial(TensorWatch, shapes=shapes, memory=memory)
-            watch().__enter__()
+            switch.watching = Watching(shapes=shapes, memory=memory)
         except Exception as error:
-            watch = ExitStack
             _step_aside(torch, "Shapes and tensor memory", error)
-    _follow_threads(switch, watch)
+    _follow_threads(switch)
 
 
 def _step_aside(torch: Any, what: str, error: Exception) -> None:
@@ -68,17 +67,16 @@ def _step_aside(torch: Any, what: str, error: Exception) -> None:
     )
 
 
-def _follow_threads(switch: _Switch, watch: Callable[[], Any]) -> None:
+def _follow_threads(switch: _Switch) -> None:
     """A profiler's state belongs to one thread, and PyTorch warns if it outlives the thread."""
     # Not `run`, which subclasses replace.
     bootstrap = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
 
     @functools.wraps(bootstrap)
     def traced(thread: threading.Thread) -> None:
-        switch.resume()
+        switch.resume_if_possible()
         try:
-            with watch():
-                bootstrap(thread)
+            bootstrap(thread)
         finally:
             switch.pause()
 
@@ -96,6 +94,7 @@ class _Switch:
     """Turns the annotations on and off for the calling thread."""
 
     def __init__(self, torch: Any) -> None:
+        self.watching: Watching | None = None
         self._torch = torch
         self._profiler = profiler = torch.autograd.profiler
         if torch.profiler.itt.is_available():
@@ -112,19 +111,32 @@ class _Switch:
         self._enable, self._disable = profiler._enable_profiler, profiler._disable_profiler
         self._prepare = profiler._prepare_profiler
         self._thread = threading.local()
+        # The program has a profiler of all threads, which disabling on any thread would stop.
+        self._all_taken = False
 
     def resume(self) -> None:
-        if not self._torch.autograd._profiler_enabled():
+        if not (self._all_taken or self._torch.autograd._profiler_enabled()):
             self._enable(self._config, set())
             self._thread.ours = True
+            if self.watching:
+                self.watching.begin()
+
+    def resume_if_possible(self) -> None:
+        """For the program's own threads and calls, which must not fail on our account."""
+        try:
+            self.resume()
+        except RuntimeError as error:
+            _step_aside(self._torch, "Some operators", error)
 
     def is_active(self) -> bool:
         # The program may have switched ours off itself, as Lightning does.
         return bool(getattr(self._thread, "ours", False) and self._active_kind() == self._kind)
 
     def pause(self) -> bool:
-        active = self.is_active()
+        active = self.is_active() and not self._all_taken
         self._thread.ours = False
+        if self.watching:
+            self.watching.end()  # The program's profiler would count each operator twice.
         if active:
             self._disable()
         return active
@@ -133,13 +145,17 @@ class _Switch:
         """PyTorch allows a thread one profiler."""
         profiler = self._profiler
         profiler._prepare_profiler = self._pausing(_warning_of_cupti(self._prepare))
-        profiler._enable_profiler = self._pausing(self._enable)
+        profiler._enable_profiler = self._pausing(self._enable_theirs)
         profiler._disable_profiler = self._resuming(self._disable)
         legacy = getattr(self._torch.autograd, "profiler_legacy", None)
         if hasattr(legacy, "_enable_profiler_legacy"):
             assert legacy is not None
             legacy._enable_profiler_legacy = self._pausing(legacy._enable_profiler_legacy)
             legacy._disable_profiler_legacy = self._resuming(legacy._disable_profiler_legacy)
+
+    def _enable_theirs(self, *arguments: Any, **keywords: Any) -> None:
+        self._enable(*arguments, **keywords)
+        self._all_taken |= not self._torch.autograd._profiler_enabled()
 
     def _pausing(self, start: Callable[..., Any]) -> Callable[..., Any]:
         def paused(*arguments: Any, **keywords: Any) -> Any:
@@ -154,7 +170,8 @@ class _Switch:
             try:
                 return stop(*arguments, **keywords)
             finally:
-                self.resume()
+                self._all_taken = False
+                self.resume_if_possible()
 
         return resumed
 

@@ -24,7 +24,7 @@ def sample_until_exit() -> None:
     sampler = Sampler()
     sampler.start()
     atexit.register(sampler.stop)
-    # No thread survives a fork, and Python warns of one that is running during it.
+    # No thread survives a fork, and the frames that are open then are the parent's.
     os.register_at_fork(
         before=sampler.stop, after_in_parent=sampler.start, after_in_child=sampler.start
     )

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import time
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 
 from _janus_hook import core
 
@@ -16,12 +17,46 @@ _storages: dict[int, weakref.ref[Any]] = {}
 _memory_of = functools.lru_cache(maxsize=None)(core.TensorMemory)
 
 
-class TensorWatch(TorchDispatchMode):  # type: ignore[misc]
-    supports_higher_order_operators = True
+class Watching:
+    """Puts the mode on a thread, but never above or from under one of the program's own."""
 
     def __init__(self, *, shapes: bool, memory: bool) -> None:
         if not hasattr(TorchDispatchMode, "ignore_compile_internals"):
             raise RuntimeError("a dispatch mode would switch torch.compile off")
+        self._shapes, self._memory = shapes, memory
+        # The TorchScript tracer loses track of tensors under any dispatch mode.
+        for name in "trace", "trace_module", "_get_trace_graph":
+            if hasattr(torch.jit, name):
+                setattr(torch.jit, name, self._unwatched(getattr(torch.jit, name)))
+        self.begin()
+
+    def begin(self) -> None:
+        if _get_current_dispatch_mode() is None:
+            _Mode(self._shapes, self._memory).__enter__()
+
+    def end(self) -> bool:
+        mode = _get_current_dispatch_mode()
+        if isinstance(mode, _Mode):
+            mode.__exit__(None, None, None)
+        return isinstance(mode, _Mode)
+
+    def _unwatched(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            ended = self.end()
+            try:
+                return function(*arguments, **keywords)
+            finally:
+                if ended:
+                    self.begin()
+
+        return call
+
+
+class _Mode(TorchDispatchMode):  # type: ignore[misc]
+    supports_higher_order_operators = True
+
+    def __init__(self, shapes: bool, memory: bool) -> None:
         super().__init__()
         self._shapes = shapes
         self._memory = memory
