@@ -5,14 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import ArrayLike, NDArray
 
 Ints: TypeAlias = NDArray[np.int64]
 Ids: TypeAlias = NDArray[np.uint32]
 Mask: TypeAlias = NDArray[np.bool_]
+Int64: TypeAlias = Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
+"""A number that is checked, when read from a file, to fit a column."""
+Nanoseconds: TypeAlias = Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)]
+"""Likewise a time, which must also leave room for a shift."""
 
 
 class Kind(IntEnum):
@@ -84,16 +89,16 @@ COLUMNS: dict[str, type[np.integer[Any]]] = {
 class Event(NamedTuple):
     """One event, for the places that handle a few at a time."""
 
-    start_ns: int
-    end_ns: int
-    kind: int
-    lane: int
-    name: int = 0
-    flags: int = 0
-    attrs: int = 0
-    corr: int = 0
-    value: int = 0
-    aux: int = 0
+    start_ns: Nanoseconds
+    end_ns: Nanoseconds
+    kind: Int64
+    lane: Int64
+    name: Int64 = 0
+    flags: Int64 = 0
+    attrs: Int64 = 0
+    corr: Int64 = 0
+    value: Int64 = 0
+    aux: Int64 = 0
 
     @property
     def duration_ns(self) -> int:

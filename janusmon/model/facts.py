@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from janusmon.model.entities import Attributes, Device, Lane, Source
-from janusmon.model.events import Event
+from janusmon.model.events import Event, Nanoseconds
 
 METRICS = ("kernel_time", "transfer_bw", "device_util", "memory", "host", "ranges", "ops", "warps")
 """What a run can collect. The agent knows each by its position here."""
@@ -22,7 +22,7 @@ class RunInfo(Struct, frozen=True, omit_defaults=True):
     replay: bool = False
     host: str | None = None
     boot: str | None = None  # runs with the same boot id share a clock
-    start_ns: int | None = None
+    start_ns: Nanoseconds | None = None
     metrics: tuple[str, ...] = METRICS
     reported: Attributes | None = None  # the tables of a profile that has no timeline
 
@@ -30,8 +30,8 @@ class RunInfo(Struct, frozen=True, omit_defaults=True):
 class Clock(Struct, frozen=True, array_like=True):
     """One moment on the run's clock and in nanoseconds since the epoch."""
 
-    time_ns: int
-    wall_ns: int
+    time_ns: Nanoseconds
+    wall_ns: Nanoseconds
 
 
 LossReason: TypeAlias = Literal["dropped", "untimed", "skipped", "sampled"]
@@ -43,8 +43,8 @@ class Loss(Struct, frozen=True, omit_defaults=True):
     reason: LossReason
     count: int
     source: int | None = None
-    start_ns: int = 0
-    end_ns: int = 0
+    start_ns: Nanoseconds = 0
+    end_ns: Nanoseconds = 0
 
 
 class Notice(Struct, frozen=True, omit_defaults=True):
@@ -58,8 +58,10 @@ class Progress(Struct, frozen=True, omit_defaults=True):
     """How far a source has got."""
 
     open: tuple[Event, ...] = ()  # begun and not ended; device work starts when it was submitted
-    complete_until_ns: int | None = None  # later device work may be undelivered; None if none is
-    ended_ns: int | None = None
+    complete_until_ns: Nanoseconds | None = (
+        None  # later device work may be undelivered; None if none is
+    )
+    ended_ns: Nanoseconds | None = None
     clean: bool = True  # false if it ended without running its exit handlers
 
 
@@ -84,7 +86,7 @@ class Facts(Struct, omit_defaults=True):
     notices: dict[int, Notice] = {}
     progress: dict[int, Progress] = {}  # by source
     clock: Clock | None = None
-    now_ns: int | None = None  # the latest moment that a live run has looked at
+    now_ns: Nanoseconds | None = None  # the latest moment that a live run has looked at
     end: End | None = None
 
     def absorb(self, later: Facts) -> None:

@@ -9,7 +9,7 @@ _COLLECTIVE = re.compile(
     r"|(?:one|two)_shot_all_reduce"
 )
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_NAMESPACE = re.compile(r"(?:\w+|\(anonymous namespace\))::")
+_NAMESPACE = re.compile(r"(?:\b\w++|\(anonymous namespace\))::")
 
 
 def is_collective(name: str) -> bool:
@@ -27,10 +27,17 @@ def short_name(name: str) -> str:
     """A printable name; a C++ signature loses its return type, namespaces and parameters."""
     if not name.startswith("void ") and not ("::" in name and name.endswith(")")):
         return printable(name)
-    bare = _NAMESPACE.sub("", name.removeprefix("void "))
+    bare = _without_parameters(name).removeprefix("void ")
+    # A computed return type, as in "std::enable_if<(8 > 0), void>::type add<8>".
+    if bare.startswith(("std::enable_if", "typename ")):
+        bare = bare.partition(">::type ")[2] or bare
+    return printable(_NAMESPACE.sub("", bare))
+
+
+def _without_parameters(signature: str) -> str:
     depth = 0
-    for at, char in enumerate(bare):
-        if char == "(" and depth == 0 and at:
-            return printable(bare[:at])
-        depth += (char == "<") - (char == ">")
-    return printable(bare)
+    for at in range(len(signature) - 1, 0, -1) if signature.endswith(")") else ():
+        depth += (signature[at] == ")") - (signature[at] == "(")
+        if depth == 0:
+            return signature[:at]
+    return signature

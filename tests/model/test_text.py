@@ -23,6 +23,8 @@ def test_what_a_terminal_would_act_on_is_escaped():
 
 def test_a_signature_is_shortened_and_an_operator_is_not():
     assert short_name("void at::native::add<(at::Kind)1, float>(int)") == "add<(Kind)1, float>"
+    computed = "std::enable_if<(((8)>(0)))&&a::b<c>::d, void>::type vllm::norm<8>(void (*)(int))"
+    assert short_name(computed) == "norm<8>"
     assert short_name("aten::add_") == "aten::add_"
 
 

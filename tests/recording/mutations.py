@@ -64,4 +64,5 @@ def exercise(data):
         store.busy([Track(0, Layer.DEVICE), Track(1, Layer.ANY)], Grid(0, 5 * 10**13, 2))
         store.open_events()
         store.lost() | store.undelivered()
-        store.quality()
+        return "damaged" if store.quality().damaged_frames else "read"
+    return "refused"
