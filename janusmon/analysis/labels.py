@@ -34,7 +34,7 @@ def lane_label(catalog: Catalog, lane: int) -> str:
         label = found.name if label in found.name else f"{label} ({found.name})"
     if found.device is not None and len(catalog.devices) > 1:
         label += f" of {device_label(catalog, found.device)}"
-    elif len(catalog.sources) > 1:
+    elif len({each.source for each in catalog.lanes if each.kind == found.kind}) > 1:
         label += f" of {source_label(catalog, found.source)}"
     return label
 

@@ -120,9 +120,8 @@ class Scene:
         work = self.submitted.work
         if not len(work):
             end_ns = max(self.loaded.end_ns - 1, self.loaded.start_ns)
-            return Window(
-                self.loaded.start_ns, end_ns
-            ), "the whole run" if self.whole else "the end"
+            scope = "the whole run" if self.whole else "the end of the run"
+            return Window(self.loaded.start_ns, end_ns), scope
         start_ns = max(int(work.start_ns[0]), self.loaded.start_ns)
         window = Window(start_ns, min(int(work.end_ns.max()), self.loaded.end_ns))
         return window, "the whole span" if self.whole else "the end of the run"
@@ -176,7 +175,7 @@ class Scene:
             own = self.events[self.catalog.lane_sources()[self.events.lane] == owner]
             collectives = host_collectives(own, self.catalog)
             why = causes.operator_causes(idle, collectives.start_ns, own.only(Kind.STEP).start_ns)
-            label = f"operators of {source_label(self.catalog, owner)}"
+            label = source_label(self.catalog, owner)
         if self.steps is None and (kernels := extent(self.store.totals(), Kind.KERNEL)):
             outside = (idle.end_ns <= kernels.start_ns) | (idle.start_ns >= kernels.end_ns)
             why[outside] = Cause.START_UP

@@ -148,11 +148,12 @@ def _saves(finding: Finding, diagnosis: Diagnosis) -> str:
 
 def _unblamed(diagnosis: Diagnosis) -> list[str]:
     """A device can be mostly idle with nothing to blame, and that must not read as healthy."""
-    budget = max((device.budget for device in diagnosis.devices), key=lambda each: each.busy_ns)
-    if 4 * (budget.queued_ns + budget.unknown_ns) < budget.span_ns:
+    device = max(diagnosis.devices, key=lambda each: each.budget.busy_ns)
+    budget = device.budget
+    if 4 * budget.idle_ns <= budget.span_ns:
         return []
-    return [
-        f"But for {percent(budget.queued_ns, budget.span_ns)} of the time work was queued and not "
-        f"running, and for {percent(budget.unknown_ns, budget.span_ns)} the device was idle with "
-        "no launch record. The run does not show why."
-    ]
+    causes = (
+        f"{why.text} {percent(ns, budget.span_ns)}" for why, ns in device.idle_by_cause.items()
+    )
+    idle = percent(budget.idle_ns, budget.span_ns)
+    return [f"But {device.label} was idle for {idle} of the time. By cause: {'; '.join(causes)}."]

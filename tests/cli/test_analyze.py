@@ -70,6 +70,16 @@ def test_a_healthy_run_says_so_and_shows_its_kernels(tmp_path):
     assert re.search(r"gemm +10 +20.0 ms", text)
 
 
+def test_idle_time_that_no_rule_explains_does_not_read_as_healthy(tmp_path):
+    run = Program(tmp_path / "run.janus")
+    for _ in range(6):
+        run.launch("gemm", MS, not_before=run.now + 9 * MS)
+        run.sync()
+    run.finish()
+    text = " ".join(text_of(tmp_path / "run.janus").split())
+    assert "idle for 90% of the time. By cause: queued, not running 90%" in text
+
+
 @pytest.mark.parametrize(
     ("topic", "expected"),
     [

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from janusmon.analysis.columns import percentile, sums
+from janusmon.analysis.columns import sums
 from janusmon.analysis.device_view import DeviceView
 from janusmon.analysis.labels import counted
 from janusmon.analysis.operators_as_work import DATA_LOADING
@@ -29,14 +29,14 @@ def find(scene: Scene) -> Iterator[Finding]:
     assert code is not None
     where = culprit(code)
     idle = "Idle, nothing queued" if scene.has_device else "No operator running"
-    state = "had nothing queued" if scene.has_device else "were not running"
+    state = "had nothing queued" if scene.has_device else "ran no operator"
     yield Finding(
         "host-starved",
         saving_ns,
         f"{idle}; host in {where}" if where else f"{idle}; host busy elsewhere",
         f"{view.label.capitalize()} {state} for {amount(scene, late_ns[view])}, in "
-        f"{counted(len(gaps), 'gap')} of typically "
-        f"{duration(percentile(view.late_ns[gaps], 0.5))}. "
+        f"{counted(len(gaps), 'gap')} of up to "
+        f"{duration(int(view.late_ns[gaps].max()))}. "
         f"{doing(code)}{_workers(scene, view, code)}",
         _advice(code),
         view.typical_instance(gaps),

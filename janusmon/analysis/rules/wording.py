@@ -34,14 +34,13 @@ def culprit(code: HostCode) -> str | None:
 
 
 def doing(code: HostCode) -> str:
-    """A sentence on where the host's time went."""
+    """Sentences on where the host's time went."""
     where = " > ".join(map(brief, code.stack[-4:]))
-    text = f"The host was in {where}" if where else "The host's time"
-    if len(code.parts) > 1:
-        text += f": {shares(code.parts, code.total_ns)}"
-    elif not where:
-        text = "The host was mostly in no range, operator or driver call"
-    return f"{text}, at {without_folders(code.line)}." if code.line else f"{text}."
+    if not where:
+        where = "several places" if len(code.parts) > 1 else "no range, operator or driver call"
+    line = f", at {without_folders(code.line)}" if code.line else ""
+    split = f" By time: {shares(code.parts, code.total_ns)}." if len(code.parts) > 1 else ""
+    return f"The host was {'mostly ' if split and code.stack else ''}in {where}{line}.{split}"
 
 
 def without_folders(frame: str) -> str:

@@ -54,4 +54,4 @@ def _unified(analysis: Analysis) -> Iterator[str]:
             yield f"The memory of {devices} is unified with the host's, so no copy is needed."
             if crossing:
                 spent = duration(sum(row.total_ns for row in crossing))
-                yield f"Map or share the buffers, and the {spent} of copies to and from it goes."
+                yield f"Mapping or sharing the buffers would save the {spent} spent on copies."

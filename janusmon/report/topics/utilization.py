@@ -4,6 +4,7 @@ from janusmon.analysis.host import NOT_INSTRUMENTED
 from janusmon.analysis.labels import brief
 from janusmon.analysis.results import Analysis, Budget, Gap, HostCode
 from janusmon.analysis.rules.wording import culprit, doing
+from janusmon.model.units import duration
 from janusmon.report.document import Cell, Column, Section, Unit
 from janusmon.report.topics.parts import findings, or_else, share, table
 from janusmon.store.store import Store
@@ -93,7 +94,9 @@ def _gaps(analysis: Analysis) -> Section:
         ],
         (_gap(gap, diagnosis.window.start_ns) for gap in diagnosis.gaps[:_GAPS]),
         *(
-            f"{each.label.capitalize()}, while nothing was queued: {doing(each.host)}"
+            f"{each.label.capitalize()} had nothing queued for "
+            f"{duration(each.budget.nothing_queued_ns)}. "
+            f"{doing(each.host)}"
             for each in diagnosis.devices
             if each.host
         ),
