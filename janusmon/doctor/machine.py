@@ -1,0 +1,94 @@
+"""Checks janusmon's own agent, OpenCL and the terminal."""
+
+import json
+import locale
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from janusmon.capture.environment import agent_environment
+from janusmon.capture.installed import agent_path
+from janusmon.demo.choice import intel_cpu_runtime
+from janusmon.doctor.checks import Check, Target
+from janusmon.model.errors import JanusError
+from janusmon.model.facts import METRICS
+
+_LISTING_S = 120
+_SMALLEST_TERMINAL = (80, 24)
+_NO_LAYERS = (
+    "Install ocl-icd 2.3 or later (`apt install ocl-icd-libopencl1`), and put it before CUDA's "
+    "libOpenCL in LD_LIBRARY_PATH."
+)
+_NO_RUNTIME = "Install your GPU's OpenCL driver, or `pip install 'janusmon[opencl-cpu]'`."
+
+
+def workload_command(api: str) -> list[str]:
+    return [sys.executable, "-P", "-m", f"janusmon.doctor.{api}_workload"]
+
+
+def list_devices(api: str, environment: Mapping[str, str]) -> dict[str, Any]:
+    """Asked in another process, because a broken driver can crash or hang."""
+    try:
+        listing = subprocess.run(
+            workload_command(api),
+            env={**os.environ, **environment, "JANUS_SOCKET": ""},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_LISTING_S,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return {"devices": [], "problem": "its driver hangs"}
+    if listing.returncode:
+        complaint = listing.stderr.strip().rpartition("\n")[2]
+        return {"devices": [], "problem": complaint or "its driver crashes"}
+    found: dict[str, Any] = json.loads(listing.stdout.splitlines()[-1])
+    return found
+
+
+def check_agent() -> Check:
+    fix = "pip install --force-reinstall janusmon"
+    try:
+        core = agent_path("libjanus1.so")
+    except JanusError as error:
+        return Check("agent", "problem", str(error), fix)
+    if not core.exists():
+        return Check("agent", "problem", f"{core} is missing", fix)
+    return Check("agent", "ok", str(core.parent))
+
+
+def check_opencl() -> Iterator[Check | Target]:
+    """The system's runtimes, or else the one from Intel's wheel."""
+    layer = agent_environment(os.environ, METRICS)[0]
+    selection: dict[str, str] = {}
+    listing = list_devices("opencl", layer)
+    if not listing["devices"] and (intel := intel_cpu_runtime()):
+        selection, listing = intel, list_devices("opencl", layer | intel)
+    if "problem" in listing:
+        yield Check("opencl", "problem", listing["problem"], "See whether `clinfo` works.")
+    elif not listing["devices"]:
+        yield Check("opencl", "absent", "no OpenCL device", _NO_RUNTIME)
+    elif not listing["layered"]:
+        yield Check("opencl", "problem", "the OpenCL loader does not load layers", _NO_LAYERS)
+    else:
+        condition = "".join(f", with {name}={value}" for name, value in selection.items())
+        for number, name in enumerate(listing["devices"]):
+            yield Check("opencl", "ok", name + condition)
+            yield Target("opencl", number, name, selection)
+
+
+def check_terminal() -> Check:
+    kind = os.environ.get("TERM", "unknown")
+    if not (os.isatty(1) or os.isatty(2)) or kind == "dumb":
+        return Check("terminal", "absent", "none, so `janus monitor` records without its screens")
+    size = shutil.get_terminal_size()
+    found = f"{kind}, {size.columns}×{size.lines}"
+    if locale.getencoding().upper().replace("-", "") != "UTF8":
+        return Check("terminal", "problem", f"{kind}, not UTF-8", "export LC_ALL=C.UTF-8")
+    if size.columns < _SMALLEST_TERMINAL[0] or size.lines < _SMALLEST_TERMINAL[1]:
+        return Check("terminal", "problem", found, "Make it at least 80×24.")
+    return Check("terminal", "ok", found)

@@ -1,0 +1,83 @@
+"""Checks NVIDIA's driver, the GPUs and CUPTI."""
+
+import os
+from collections.abc import Iterator
+
+from janusmon.capture.cupti import INJECTION, other_tool
+from janusmon.capture.cupti_search import OVERRIDE, Cupti, best, candidates
+from janusmon.capture.gpus import Driver, Gpu, find_driver
+from janusmon.doctor.checks import Check
+
+
+def check_nvidia() -> Iterator[Check]:
+    driver = find_driver()
+    for problem in driver.problems:
+        found, _, fix = problem.removeprefix("No GPU gauges: ").partition(". ")
+        yield Check("driver", "problem", found, fix)
+    if driver.version is None and not driver.gpus:
+        if not driver.problems:
+            yield Check("driver", "absent", "no NVIDIA driver")
+        return
+    found = f"NVIDIA {driver.version}, for CUDA {_dotted(driver.cuda)}"
+    if driver.cuda and driver.cuda[0] < 12:
+        yield Check("driver", "problem", found, "Kernels need driver 525 or later; gauges work.")
+    else:
+        yield Check("driver", "ok", found)
+    if not driver.gpus:
+        yield Check("gpu", "absent", "no GPU that this user may use")
+        return
+    yield from (Check("gpu", "ok", _describe(gpu)) for gpu in driver.gpus)
+    yield _check_memory(driver.gpus)
+    yield from _check_cupti(driver)
+
+
+def _dotted(numbers: tuple[int, int] | None) -> str:
+    return f"{numbers[0]}.{numbers[1]}" if numbers else "unknown"
+
+
+def _describe(gpu: Gpu) -> str:
+    text = f"{gpu.label}, compute capability {_dotted(gpu.capability)}"
+    return f"{text}, in {len(gpu.slices)} MIG slices (no utilisation gauge)" if gpu.slices else text
+
+
+def _check_memory(gpus: list[Gpu]) -> Check:
+    if unified := [gpu.label for gpu in gpus if gpu.unified_memory]:
+        found = f"{', '.join(unified)} shares the system's memory, which its gauges show; no PCIe"
+        return Check("unified memory", "ok", found)
+    return Check("unified memory", "absent", "each GPU has memory of its own")
+
+
+def _check_cupti(driver: Driver) -> Iterator[Check]:
+    if tool := other_tool(os.environ):
+        yield Check("cupti", "problem", f"{tool} is injected instead", f"unset {INJECTION}")
+        return
+    found = list(candidates(["python"], os.environ))
+    chosen = best(iter(found), driver.capabilities)
+    fix = _fix(driver, found)
+    if chosen is None:
+        for cupti in found:
+            yield Check("cupti", "problem", f"{cupti.path}: {cupti.problem}", fix)
+        if not found:
+            yield Check("cupti", "problem", "not found, so there will be no CUDA kernels", fix)
+        return
+    if not chosen.unsupported(driver.capabilities):
+        yield Check("cupti", "ok", _named(chosen))
+        fix = f"If the program loads that one itself, upgrade it to {_dotted(chosen.release)}."
+    for cupti in found[: found.index(chosen) + 1]:
+        missing = " or ".join(map(_dotted, cupti.unsupported(driver.capabilities)))
+        if missing and cupti.problem is None:
+            found_text = f"{_named(cupti)} does not support compute capability {missing}"
+            yield Check("cupti", "problem", found_text, fix)
+
+
+def _named(cupti: Cupti) -> str:
+    return f"CUPTI {_dotted(cupti.release)} at {cupti.path}"
+
+
+def _fix(driver: Driver, found: list[Cupti]) -> str:
+    if os.environ.get(OVERRIDE):
+        return f"unset {OVERRIDE}"
+    if driver.extra is None:
+        return "Upgrade the driver to 525 or later."
+    upgrade = "--upgrade --upgrade-strategy=eager " if found else ""
+    return f"pip install {upgrade}'janusmon[{driver.extra}]'"

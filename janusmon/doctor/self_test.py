@@ -1,0 +1,75 @@
+"""Records a known workload on a device, as a user would, and compares what was captured."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from janusmon.doctor.checks import Check, Target
+from janusmon.doctor.known_work import COPY_BYTES, KERNEL, LAUNCHES
+from janusmon.doctor.machine import workload_command
+from janusmon.model.events import Direction, Flag, Kind
+from janusmon.model.units import duration
+from janusmon.recording.files import FileMedium
+from janusmon.store.store import Store
+
+TOPIC = "self-test"
+
+_PATIENCE_S = 180
+_CLOCK_SLACK_NS = 5_000_000
+
+
+def self_test(target: Target) -> Check:
+    where = f"{target.name} ({target.api})"
+    with tempfile.TemporaryDirectory(prefix="janus") as folder:
+        path = Path(folder, "self-test.janus")
+        janus = [sys.executable, "-P", "-m", "janusmon", "run", "-o", str(path), "--"]
+        try:
+            run = subprocess.run(
+                [*janus, *workload_command(target.api), str(target.number)],
+                env=os.environ | target.environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                errors="replace",
+                timeout=_PATIENCE_S,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return Check(TOPIC, "problem", f"{where}: the workload did not finish")
+        if run.returncode:
+            said = " ".join(run.stderr.split())[:300]
+            return Check(TOPIC, "problem", f"{where}: the workload failed: {said}")
+        store = Store()
+        store.add(FileMedium.open(path))
+        began_ns, ended_ns = json.loads(run.stdout.splitlines()[-1])
+        if faults := list(_faults(store, target, began_ns, ended_ns)):
+            warnings = " ".join(notice.text for notice in store.notices if notice.warning)
+            return Check(TOPIC, "problem", f"{where}: {'; '.join(faults)}", warnings or None)
+        events = store.events(kinds=[Kind.KERNEL, Kind.RANGE])
+        what = "ranges" if target.api == "host" else "kernels and 2 copies"
+        typical = duration(float(np.median(events.duration_ns)))
+        return Check(TOPIC, "ok", f"{where}: {LAUNCHES} {what} captured, {typical} a launch")
+
+
+def _faults(store: Store, target: Target, began_ns: int, ended_ns: int) -> Iterator[str]:
+    events = store.events()
+    kind = Kind.RANGE if target.api == "host" else Kind.KERNEL
+    work = events[events.is_kind(kind) & (events.name == store.catalog.find_name(KERNEL))]
+    if len(work) != LAUNCHES:
+        yield f"{len(work)} of {LAUNCHES} {kind.name.lower()}s captured"
+    early = work.start_ns < began_ns - _CLOCK_SLACK_NS
+    if (early | (work.end_ns > ended_ns + _CLOCK_SLACK_NS)).any():
+        yield "their times disagree with the program's own clock"
+    if kind == Kind.RANGE:
+        return
+    if not np.isin(work.corr, events.only(Kind.LAUNCH).corr).all():
+        yield "some kernels have no launch call"
+    copies = events.only(Kind.COPY)
+    for direction in (Direction.HtoD, Direction.DtoH):
+        if COPY_BYTES not in copies.value[copies.flags & Flag.DIRECTION == direction]:
+            yield f"the {direction.name} copy is missing"
