@@ -128,6 +128,8 @@ bool wait_of_call(uint32_t corr, struct wait *wait);
 
 void calls_enable(CUpti_SubscriberHandle subscriber, uint32_t metrics);
 void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *data);
+/* For when the return of this thread's call may never be heard of: it must not look stuck. */
+void call_abandon(void);
 
 /* records.c */
 
@@ -165,7 +167,7 @@ void call_delivered(uint32_t corr);
  * False if records that CUPTI has no reason to withhold have not come. */
 bool submissions_settle(int64_t flushed_ns, struct lending lending);
 /* After the last flush. False if the newest records never came. */
-bool submissions_finish(struct lending lending);
+bool submissions_finish(int64_t flushed_ns, struct lending lending);
 /* For when nothing more will be delivered: what is undelivered is then unknown, not stuck. */
 void submissions_withdraw(void);
 

@@ -149,8 +149,18 @@ static void leave(struct call *call, const CUpti_CallbackData *data) {
         atomic_fetch_add(&captures, 1);
 }
 
+void call_abandon(void) {
+    if (current.function)
+        janus_close(current.token);
+    current.function = NULL;
+}
+
 void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *data) {
-    if (id >= MAX_FUNCTIONS || !atomic_load_explicit(&tracing, RELAXED))
+    if (!atomic_load_explicit(&tracing, RELAXED)) {
+        call_abandon();
+        return;
+    }
+    if (id >= MAX_FUNCTIONS)
         return;
     const struct function *function = &functions[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id];
     struct call *call = &current;

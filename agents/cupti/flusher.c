@@ -5,7 +5,7 @@
 #include "adapter.h"
 
 #define PERIOD_NS (100 * MILLISECOND)
-#define MAX_LENT_BUFFERS 2048
+#define MAX_LENT_BUFFERS 8192
 #define SILENT_PERIODS 10 /* after this many, the records are going to somebody else */
 #define PERIODS_BETWEEN_RETRIES 50
 
@@ -99,8 +99,9 @@ void flusher_finish(void) {
     /* An exit from a signal handler may have interrupted CUPTI with its locks held. */
     if ((started && !join_within(thread, 5)) || !atomic_load(&tracing))
         return;
-    flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, janus_now() - PERIOD_NS);
+    int64_t now_ns = janus_now();
+    flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, now_ns - PERIOD_NS);
     atomic_store(&tracing, false);
-    if (!submissions_finish(buffers_lent()))
+    if (!submissions_finish(now_ns, buffers_lent()))
         say_displaced();
 }

@@ -43,7 +43,8 @@ static void look_for_wheel(const char *object, struct search *search) {
     } wheels[] = {{13, "nvidia/cu13/lib/libcupti.so.13"},
                   {12, "nvidia/cuda_cupti/lib/libcupti.so.12"}};
     static const char packages[] = "-packages/";
-    const char *found = strstr(object, packages);
+    /* The agent's own libraries say where janusmon is installed, not where the program is. */
+    const char *found = strstr(object, "-packages/janusmon/") ? NULL : strstr(object, packages);
     for (size_t at = 0; found && !*search->wheel && at < COUNT(wheels); at++) {
         int length = (int)(found - object + strlen(packages));
         snprintf(search->wheel, PATH_MAX, "%.*s%s", length, object, wheels[at].path);

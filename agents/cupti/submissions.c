@@ -166,13 +166,13 @@ bool submissions_settle(int64_t flushed_ns, struct lending lending) {
 }
 
 /* Work that was overdue, and that the forced flush delivered with no end, stays open. */
-bool submissions_finish(struct lending lending) {
+bool submissions_finish(int64_t flushed_ns, struct lending lending) {
     bool heard = true;
     for (uint32_t at = 0; at < SLOTS; at++) {
         if (atomic_load_explicit(&states[at], ACQUIRE) != PENDING)
             continue;
         struct submission *work = &slots[at];
-        heard &= !unheard(work, lending);
+        heard &= !unheard(work, lending) || work->returned_ns > flushed_ns;
         if (seen(work_seen, work) || finished(work) || unheard(work, lending))
             withdraw(work);
     }

@@ -46,6 +46,7 @@ bool join_within(pthread_t thread, time_t seconds) {
 static void on_fatal_error(const CUpti_StateData *state) {
     const char *message = state->notification.message;
     atomic_store(&tracing, false);
+    call_abandon();
     warn("CUDA tracing has stopped: CUPTI failed with error %d (%s). The program runs on.",
          (int)state->notification.result, message ? message : "no reason given");
 }

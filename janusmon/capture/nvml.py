@@ -83,7 +83,7 @@ class NvmlSampler:
         return {}
 
     def _process_memory(self, gpu: Gpu, pids: Sequence[int]) -> _Values:
-        processes = ask(nvml.nvmlDeviceGetComputeRunningProcesses, gpu.handle) or []
+        processes = ask(nvml.nvmlDeviceGetComputeRunningProcesses_v3, gpu.handle) or []
         sizes = {each.pid: each.usedGpuMemory for each in processes if each.pid in pids}
         if processes and not sizes and not any(psutil.pid_exists(each.pid) for each in processes):
             self._tell(Notice(_HOST_PIDS))

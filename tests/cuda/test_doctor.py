@@ -1,0 +1,98 @@
+"""janus doctor, on this machine and on machines made of stand-ins."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cuda.machine import uuid
+from tests.support.commands import janus
+
+H100 = {"uuid": uuid("a0"), "name": "NVIDIA H100", "capability": "9 0", "memory": "80 1 0"}
+
+
+@pytest.fixture
+def cuda_only(machine):
+    machine.variables["OCL_ICD_VENDORS"] = machine.folder
+    return machine
+
+
+def examine(*options, status=0, **settings):
+    report = json.loads(
+        janus("doctor", "--format=json", *options, status=status, **settings).stdout
+    )
+    by_topic = {}
+    for check in report["checks"]:
+        by_topic.setdefault(check["topic"], []).append(check)
+    return by_topic, report["works"]
+
+
+def test_the_self_test_checks_the_host_and_each_opencl_device(opencl):
+    checks, works = examine("--self-test")
+    assert len(checks["self-test"]) > len(checks["opencl"]) > 0
+    assert all(check["status"] == "ok" for check in checks["self-test"] + checks["opencl"])
+    assert (works["opencl_kernels"], works["ranges"], works["screens"]) == (True, True, False)
+
+
+def test_the_include_folder_holds_the_headers():
+    assert list(Path(janus("doctor", "--include-dir").stdout.strip()).glob("*.h"))
+
+
+def test_a_working_gpu_machine_passes_the_self_test_on_each_gpu(cuda_only):
+    cuda_only.set_gpus(H100, H100 | {"uuid": uuid("a1"), "name": "NVIDIA GB10", "memory": "!3"})
+    checks, works = examine("--self-test", env=cuda_only.environment)
+    assert checks["driver"][0]["found"] == "NVIDIA 580.65, for CUDA 13.0"
+    assert checks["gpu"][0]["found"] == "GPU 0 (NVIDIA H100), compute capability 9.0"
+    assert checks["cupti"][0]["found"].startswith("CUPTI 13.0 at /")
+    assert checks["unified memory"][0]["found"].startswith("GPU 1 (NVIDIA GB10) shares")
+    tests = [check["found"] for check in checks["self-test"] if "(cuda)" in check["found"]]
+    assert [found.partition(",")[0] for found in tests] == [
+        f"Stand-in {name} (cuda): 20 kernels and 2 copies captured" for name in ("a0", "a1")
+    ]
+    assert (works["cuda_kernels"], works["gpu_gauges"]) == (True, True)
+
+
+def test_the_self_test_fails_when_kernels_are_not_captured_and_says_why(cuda_only):
+    cuda_only.set_gpus(H100)
+    cuda_only.variables |= {"STANDIN_KERNELS": 35, "STANDIN_GPUS": "a0:a0:90:0"}
+    shown = janus("doctor", "--self-test", env=cuda_only.environment, status=1).stdout
+    assert "Stand-in a0 (cuda): 0 of 20 kernels captured" in shown
+    assert "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES" in shown
+
+
+@pytest.mark.parametrize(
+    ("gpu", "system", "variables", "topic", "found", "fix"),
+    [
+        (H100, {"init": "!18"}, {}, "driver", "different versions", "Reboot"),
+        (H100, {"cuda": 11080}, {"STANDIN_CUDA": 11080}, "driver", "CUDA 11.8", "525"),
+        (H100 | {"capability": "7 0"}, {}, {}, "cupti", "capability 7.0", "unset JANUS_CUPTI"),
+        (H100 | {"capability": "19 9"}, {}, {"JANUS_CUPTI": ""}, "cupti", "", "janusmon[cuda13]"),
+        (H100, {}, {"CUDA_INJECTION64_PATH": "/tool.so"}, "cupti", "/tool.so", "unset CUDA_INJ"),
+    ],
+)
+def test_each_problem_comes_with_its_fix(cuda_only, gpu, system, variables, topic, found, fix):
+    cuda_only.set_gpus(gpu, **system)
+    cuda_only.variables |= variables
+    checks, works = examine(env=cuda_only.environment)
+    problem = checks[topic][0]
+    assert problem["status"] == "problem"
+    assert found in problem["found"]
+    assert fix in problem["fix"]
+    assert not works["cuda_kernels"]
+
+
+@pytest.mark.parametrize(
+    ("capability", "cuda", "extra"),
+    [
+        ("9 0", 13000, "cuda13"),
+        ("9 0", 12080, "cuda12"),
+        ("7 0", 13000, "cuda12"),
+        ("8 0", 11080, ""),
+    ],
+)
+def test_the_demo_installs_the_extra_that_driver_and_gpu_can_run(machine, capability, cuda, extra):
+    machine.set_gpus(H100 | {"capability": capability}, cuda=cuda)
+    command = [sys.executable, "-m", "janusmon.demo.cuda_extra"]
+    assert subprocess.check_output(command, env=machine.environment, text=True).strip() == extra
