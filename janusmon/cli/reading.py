@@ -1,6 +1,7 @@
 """The arguments of every command that reads files."""
 
 import functools
+import resource
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,9 @@ class Reading(Options):
     """How the user asked for files to be read."""
 
     def open(self, *paths: Path) -> Session:
+        # Each file stays open, and a job can have more ranks than the usual soft limit.
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         with progress_bar() as report:
             return open_files(paths, self, report)
 

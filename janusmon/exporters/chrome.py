@@ -42,16 +42,17 @@ def write_pytorch_trace(
     store: Store, file: BinaryIO, on_progress: OnProgress, rank: int | None = None
 ) -> None:
     """One rank of the run, or all of it."""
-    sources = [at for at, each in enumerate(store.catalog.sources) if rank in (None, each.rank)]
     known = ranks(store)
+    # A process with no rank, such as the launcher, goes with the first.
+    wanted = (rank, None) if [rank] == known[:1] else (rank,)
+    everyone = enumerate(store.catalog.sources)
+    sources = [at for at, source in everyone if rank is None or source.rank in wanted]
     number = rank if rank is not None else known[0] if len(known) == 1 else 0
     _write(store, file, on_progress, sources, {"distributedInfo": {"rank": number}}, {})
 
 
 def ranks(store: Store) -> list[int]:
-    """The ranks of a run in which every process has one."""
-    found = {source.rank for source in store.catalog.sources}
-    return [] if None in found else sorted(rank for rank in found if rank is not None)
+    return sorted({source.rank for source in store.catalog.sources if source.rank is not None})
 
 
 def _write(

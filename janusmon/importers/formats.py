@@ -49,7 +49,7 @@ def convert(source: Input, output: Output, options: Options) -> None:
     module, function = _container(source, options.input_format).reader.rsplit(".", 1)
     read = getattr(importlib.import_module(f"janusmon.importers.{module}"), function)
     title = source.path.name.encode(errors="replace").decode()
-    target = Target(Writer(output, RunInfo(uuid.uuid4().hex, title)))
+    target = Target(Writer(output, RunInfo(uuid.uuid4().hex, title)), source.on_progress)
     read(source, target, options)
     target.cut |= source.cut
     target.close()

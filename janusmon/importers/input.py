@@ -67,8 +67,7 @@ class Input:
     def pieces(self) -> Iterator[bytes]:
         yield self.head
         for piece in self._rest:
-            if self._size:
-                self.on_progress(self._raw.count / self._size)
+            self.on_progress(self._raw.count / self._size if self._size else 0)
             yield piece
 
     @contextmanager

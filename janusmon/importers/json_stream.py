@@ -19,6 +19,7 @@ _Value = TypeVar("_Value")
 _WINDOW_BYTES = 1 << 20
 _LEAST_WINDOW_BYTES = 1 << 10
 _LOOKAHEAD_BYTES = 1 << 14
+_MAX_SCANS = 32  # of each byte, on average, so that time stays linear
 _SPACE = re.compile(rb"\s*")
 _BETWEEN_OBJECTS = re.compile(rb"\}\s*+,\s*+\{")
 _LANDMARK = re.compile(rb"[{\[\]]")
@@ -58,6 +59,7 @@ class JsonStream:
         self._data = b""
         self._at = 0
         self._dropped = 0  # bytes before `_data`
+        self._scanned = 0
 
     def peek(self) -> bytes:
         """The next byte that is not white space; empty at the end."""
@@ -100,7 +102,7 @@ class JsonStream:
             return
         self._hold(_LOOKAHEAD_BYTES)
         try:
-            self._at = value_end(self._data, self._at)
+            self._at += self._scan()
         except Short:
             for _ in self.members() if opener == b"{" else self.elements():
                 self.skip()
@@ -217,7 +219,7 @@ class JsonStream:
         while True:
             held = len(self._data) - self._at
             try:
-                length = value_end(self._data, self._at) - self._at
+                length = self._scan()
             except Short:
                 length = held
                 if held <= MAX_VALUE_BYTES:
@@ -230,6 +232,20 @@ class JsonStream:
                     f"has an event or value of over {MAX_VALUE_BYTES >> 20} MiB, which is the limit"
                 )
             return length
+
+    def _scan(self) -> int:
+        """The length of the value here, if it is all held. Nested values are scanned again."""
+        reached = self._at
+        try:
+            reached = value_end(self._data, self._at)
+        except Malformed as error:
+            reached = error.reached
+            raise
+        finally:
+            self._scanned += reached - self._at
+            if self._scanned > _MAX_SCANS * (self._dropped + len(self._data) + _LOOKAHEAD_BYTES):
+                raise Unreadable("has large values that are nested or damaged too deeply to read")
+        return reached - self._at
 
     def _closes(self, closer: bytes) -> bool:
         while (byte := self.peek()) == b",":

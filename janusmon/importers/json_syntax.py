@@ -20,6 +20,9 @@ _CLOSER = {ord("{"): ord("}"), ord("["): ord("]")}
 class Malformed(Exception):
     """The bytes are not JSON."""
 
+    def __init__(self, reached: int = 0) -> None:
+        self.reached = reached  # the offset at which that was found
+
 
 class Short(Malformed):
     """The bytes end inside the value."""
@@ -33,33 +36,33 @@ class TooDeep(Unreadable):
 def value_end(data: bytes, start: int) -> int:
     """The offset after the value at `start`. Checks quotes and brackets, and little else."""
     if start >= len(data):
-        raise Short
+        raise Short(start)
     if data[start] not in _CLOSER:
         scalar = _SCALAR.match(data, start)
         if scalar and scalar.end() < len(data):
             return scalar.end()
-        raise Short if scalar or data.startswith(b'"', start) else Malformed
+        raise Short(len(data)) if scalar or data.startswith(b'"', start) else Malformed(start)
     closers = [_CLOSER[data[start]]]
     at = start + 1
     while closers:
         flat = _FLAT.match(data, at)
         assert flat is not None
         if flat.end() == len(data):
-            raise Short
+            raise Short(len(data))
         stop = data[flat.end()]
         if stop == ord('"') and flat.end() > at:
             at = flat.end()
             continue
         if stop == ord('"'):
-            raise Short if _OPEN_STRING.match(data, at) else Malformed
+            raise Short(len(data)) if _OPEN_STRING.match(data, at) else Malformed(at)
         if stop in _CLOSER:
             if closers[-1] == ord("}") and not flat[0].rstrip().endswith(b":"):
-                raise Malformed
+                raise Malformed(flat.end())
             closers.append(_CLOSER[stop])
             if len(closers) > MAX_DEPTH:
                 raise TooDeep
         elif stop != closers.pop():
-            raise Malformed
+            raise Malformed(flat.end())
         at = flat.end() + 1
     return at
 

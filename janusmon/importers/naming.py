@@ -35,6 +35,8 @@ def call_kind(name: str) -> tuple[Kind, int]:
 def copy_flags(text: str) -> int:
     """The flags of "Memcpy HtoD (Pinned -> Device)", "MemcpyH2D" or "HOST_TO_DEVICE"."""
     upper = text.upper()
+    # Intel writes M for memory that came from malloc.
+    upper = upper.replace(" M2D", " PAGEABLE H2D").replace(" D2M", " PAGEABLE D2H")
     way = _WAY.search(upper.replace("_", "").replace("HOST", "H").replace("DEVICE", "D"))
     name = f"{way[1]}to{way[2]}".replace("A", "D") if way else ""  # an array is on the device
     memory = Flag.PAGEABLE if "PAGEABLE" in upper else Flag.PINNED if "PINNED" in upper else 0

@@ -158,7 +158,7 @@ class _Process:
         target.host = self._metadata.node.hostname or target.host
         source = target.source(self._metadata.pid)
         for table, spill in self._records.items():
-            for records in spill.batches():
+            for records in spill.batches(target.on_progress):
                 for record in records:
                     target.add_one(self._event(table, record, source))
 

@@ -8,6 +8,8 @@ from typing import Generic, TypeVar
 import msgspec
 import zstandard
 
+from janusmon.importers.input import OnProgress
+
 _Record = TypeVar("_Record")
 _LENGTH = struct.Struct("<I")
 
@@ -22,11 +24,13 @@ class Spill(Generic[_Record]):
             packed = zstandard.compress(msgspec.json.encode(records), 1)
             self._file.write(_LENGTH.pack(len(packed)) + packed)
 
-    def batches(self) -> Iterator[list[_Record]]:
+    def batches(self, on_progress: OnProgress) -> Iterator[list[_Record]]:
+        size = self._file.tell()
         self._file.seek(0)
         while length := self._file.read(_LENGTH.size):
             packed = self._file.read(_LENGTH.unpack(length)[0])
             yield self._decoder.decode(zstandard.decompress(packed))
+            on_progress(self._file.tell() / size)
 
     def __del__(self) -> None:
         self._file.close()

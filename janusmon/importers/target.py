@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from msgspec.structs import replace
 
+from janusmon.importers.input import OnProgress
 from janusmon.model.entities import Attributes, Device, Lane, LaneKind, Source
 from janusmon.model.events import CALLS, WORK, Event, Events, Kind
 from janusmon.model.facts import End, Loss, LossReason, Notice, Progress
@@ -34,8 +35,9 @@ class Options:
 class Target:
     """Defines ids whose keys no other file shares, and keeps untimed events out."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writer, on_progress: OnProgress) -> None:
         self.writer = writer
+        self.on_progress = on_progress
         self.catalog = writer.catalog
         self.cut = False
         self.end = End()

@@ -31,7 +31,7 @@ def read_xplane(source: Input, target: Target, _: Options) -> None:
         elif number == _SPACE_PLANES:
             for length in _Plane(value, target).read_lines():
                 done += length
-                source.on_progress(done / len(space))
+                target.on_progress(done / len(space))
 
 
 def _surviving(message: Value, target: Target, nested: int = 0) -> Iterator[tuple[int, Value]]:

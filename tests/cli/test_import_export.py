@@ -12,8 +12,9 @@ import pytest
 from janusmon.model.errors import JanusError
 from janusmon.model.events import Kind
 from janusmon.model.facts import Clock
-from tests.support.commands import ROOT, analyze, janus
+from tests.support.commands import ROOT, analyze, janus, wait_for
 from tests.support.runs import RunBuilder
+from tests.support.terminal import Terminal
 from tests.support.traces import kernel, label, read, span, timeline
 
 WALL_NS = 1_700_000_000_000_000_000
@@ -151,3 +152,14 @@ def test_the_commands_in_the_manual_run(tmp_path):
         if "parquet" in command:
             pytest.importorskip("pyarrow")
         janus(*shlex.split(command, comments=True)[1:], cwd=tmp_path)
+
+
+def test_a_slow_read_shows_a_progress_bar_on_a_terminal(tmp_path):
+    pipe = tmp_path / "[red]trace.json"
+    os.mkfifo(pipe)
+    event = json.dumps(kernel("k", 1, 1)).encode() + b","
+    with Terminal("profile", "import", pipe, "-o", tmp_path / "t.janus") as terminal:
+        with pipe.open("wb") as file:
+            file.write(b"[")
+            wait_for(lambda: file.write(event * 2000) and b"Reading [red]" in terminal.written)
+        assert terminal.process.wait(60) == 0

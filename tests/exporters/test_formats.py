@@ -122,6 +122,14 @@ def test_an_export_stripped_of_its_own_keys_is_still_a_kineto_trace(tmp_path):
     assert device_totals(read(tmp_path / "b.json", plain)) == device_totals(store)
 
 
+def test_an_export_whose_facts_were_damaged_still_gives_its_work(tmp_path):
+    store = every_kind(5000)
+    text = exported(store, "chrome-trace", tmp_path / "a.json").read_bytes()
+    again = read(tmp_path / "b.json", text.replace(b'"rank":2', b'"rank":' + b"9" * 30))
+    assert device_totals(again) == device_totals(store)
+    assert again.quality().skipped
+
+
 def test_csv_has_a_row_for_each_event_and_no_formula(tmp_path):
     store = every_kind()
     with gzip.open(exported(store, "csv", tmp_path / "run.csv.gz"), "rt", newline="") as file:

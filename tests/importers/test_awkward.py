@@ -140,6 +140,7 @@ REFUSED = {
     "nested": (lambda: b"[" * 1_000_000, "too deeply"),
     "nested event": (lambda: b'[{"ph": "X", "args": ' + b'{"a": ' * 100_000, "too deeply"),
     "nested header": (lambda: b'{"a": ' * 100_000, "too deeply"),
+    "nested damage": (lambda: b"[" + b'{"ph": [' * 400 + b"0," * 500_000 + b"}", "too deeply"),
     "huge event": (
         lambda: json.dumps([span("x" * (MAX_VALUE_BYTES + 1), 1, 1)]).encode(),
         "over 16 MiB",

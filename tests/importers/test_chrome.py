@@ -68,7 +68,7 @@ def test_instants_counters_and_names(trace):
 
 
 def test_each_pid_of_a_trace_without_devices_is_a_process(trace):
-    store = trace([span("a", 1, 1, pid=10), span("b", 1, 1, pid="20")])
+    store = trace([span("a", 1, 1, pid=10), span("b", 1, 1, pid="20"), label("Core 0", 10)])
     assert [source.pid for source in store.catalog.sources] == [10, 20]
 
 
@@ -83,6 +83,7 @@ def test_xpu_work_is_linked_to_its_launch(trace):
     )
     assert only(store, Kind.LAUNCH).corr == only(store, Kind.KERNEL).corr == 5
     assert (only(store, Kind.COPY).value, only(store, Kind.SYNC).corr) == (64, 6)
+    assert only(store, Kind.COPY).flags == Direction.HtoD | Flag.PAGEABLE
     assert store.catalog.devices[0].api == "xpu"
 
 

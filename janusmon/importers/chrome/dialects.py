@@ -19,7 +19,7 @@ _ROCM_PROFILE_DATA = re.compile(r"GPU(\d+)")
 _TENSORFLOW_1 = re.compile(r"/(?:device:)?gpu:(\d+)/(?:stream[:#](\d+)|stream:all|memcpy)", re.I)
 _ASCEND_HARDWARE = "Ascend Hardware"
 _ASCEND_KERNEL = re.compile(r"(?:KERNEL_)?(?:AI_?(?:CORE|CPU|VEC|VECTOR_CORE)|MIX_AI[CV])")
-_SM = re.compile(r"(?:^|\b(?=core\d+ cta))(?:sm|core)[ _#:=-]*(\d{1,9})\b", re.I)
+_SM = re.compile(r"(?:^sm|\bcore(?=\d+ cta))[ _#:=-]*(\d{1,9})\b", re.I)  # the second is Proton's
 _BLOCK = re.compile(r"(?:block|cta)[ _#:=-]*(\d{1,9})", re.I)
 _WARP = re.compile(r"(?<![a-z])warp[ _#:=-]*(\d{1,9})", re.I)
 

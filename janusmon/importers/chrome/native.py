@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from janusmon.importers.chrome.records import NULL, TraceEvent
@@ -39,6 +39,7 @@ class Native:
     def learn(self, event: TraceEvent) -> None:
         try:
             carried = decode(bytes(event.args), Carried)
+            msgpack.encode(carried)  # refuses numbers that a recording cannot hold
             self._origin_ns = carried.origin_ns
             self._define(carried.facts)
         except (ValueError, KeyError, OverflowError):

@@ -70,7 +70,7 @@ class ChromeReader:
         target.set_origin("warp-trace" if warps else "chrome-trace")
         self._flows.sort()
         general = General(target, self._processes, self._kineto, dialects, self._flows)
-        for events in self._waiting.batches():
+        for events in self._waiting.batches(target.on_progress):
             general.add(events, UNIT_NS[unit])
         general.finish()
         self._kineto.finish()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from janusmon.importers.input import OnProgress, Unreadable
+from janusmon.importers.input import Unreadable
 from janusmon.importers.target import Target
 
 Columns: TypeAlias = dict[str, tuple[int, ...]]
@@ -15,9 +15,8 @@ _ROW_BYTES = 80  # roughly, for the progress bar
 
 
 class Database:
-    def __init__(self, path: Path, target: Target, on_progress: OnProgress) -> None:
+    def __init__(self, path: Path, target: Target) -> None:
         self._target = target
-        self._on_progress = on_progress
         self._size_bytes = path.stat().st_size
         self._rows_read = 0
         self._connection = sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)
@@ -66,7 +65,8 @@ class Database:
                     yield batch
                     batch = []
                     self._rows_read += _BATCH_ROWS
-                    self._on_progress(min(self._rows_read * _ROW_BYTES / self._size_bytes, 1))
+                    share = self._rows_read * _ROW_BYTES / self._size_bytes
+                    self._target.on_progress(min(share, 1))
         except (sqlite3.Error, UnicodeError):
             self._target.cut = True
         if batch:

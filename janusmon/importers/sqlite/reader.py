@@ -11,7 +11,7 @@ from janusmon.importers.target import Options, Target
 
 def read_sqlite(source: Input, target: Target, _: Options) -> None:
     target.api = "cuda"
-    with source.on_disk() as path, closing(Database(path, target, source.on_progress)) as database:
+    with source.on_disk() as path, closing(Database(path, target)) as database:
         if "StringIds" in database.tables:
             Nsys(database, target).read()
         elif "StringTable" in database.tables:
