@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from janusmon.analysis.change import NOTHING, Change, Level
+from janusmon.analysis.change import NO_WAITS, NOTHING, Change, CpuWaits, Level
 from janusmon.analysis.scene import MAX_EVENTS, Scene
-from janusmon.analysis.step_costs import Cost, StepCosts, step_costs
+from janusmon.analysis.step_costs import Cost, StepCosts, step_costs, used_devices
 from janusmon.analysis.tensors import TensorChange, tensor_changes
 from janusmon.model.intervals import Window
 from janusmon.model.names import printable
@@ -16,6 +16,8 @@ from janusmon.store.store import Store
 
 _FEW_STEPS = 10
 _MIN_SHARED = 0.5  # of the work's time, in names that both runs have
+_MIN_REST = 0.2  # of kernel time, what the other kernels need to be a yardstick
+_CROWDED = 0.2  # of the time spent waiting for a CPU
 _UNEVEN = 0.1  # the mean step's change, beyond the undisturbed step's
 
 
@@ -69,34 +71,45 @@ def compare(
     second = Scene.load(new, new_window, max_events=max_events)
     by_step = first.steps is not None and second.steps is not None
     before, after = step_costs(first, old_window, by_step), step_costs(second, new_window, by_step)
-    step = Change.between(before.step, after.step)
+    host = before.cpu_wait or 0, after.cpu_wait or 0
+    device = NO_WAITS if before.on_gpu and after.on_gpu else host
+    step = Change.between(before.step, after.step, host)
     return Comparison(
         before,
         after,
         step,
-        _budget(before.budget, after.budget),
-        _changes(before.kernels, after.kernels),
-        _changes(before.transfers, after.transfers),
-        _changes(before.ranges, after.ranges),
+        _budget(before.budget, after.budget, host, device),
+        _changes(before.kernels, after.kernels, device, side_by_side=True),
+        _changes(before.transfers, after.transfers, device),
+        _changes(before.ranges, after.ranges, host),
         tensor_changes(old, new, old_window, new_window),
         (*_unlike(old, new), *_unlike_work(before, after), *_doubts(before, after, step)),
     )
 
 
-def _budget(old: dict[str, Level], new: dict[str, Level]) -> tuple[NamedChange, ...]:
+def _budget(
+    old: dict[str, Level], new: dict[str, Level], host: CpuWaits, device: CpuWaits
+) -> tuple[NamedChange, ...]:
     return tuple(
-        NamedChange(part, Change.between(old[part], new[part]))
+        NamedChange(part, Change.between(old[part], new[part], host if part == "idle" else device))
         for part in old
         if part in new and (old[part].value_ns or new[part].value_ns)
     )
 
 
-def _changes(old: dict[str, Cost], new: dict[str, Cost]) -> tuple[NamedChange, ...]:
+def _changes(
+    old: dict[str, Cost], new: dict[str, Cost], waits: CpuWaits, side_by_side: bool = False
+) -> tuple[NamedChange, ...]:
+    """A crowded CPU slows all kernels alike, so `side_by_side` judges each against the rest."""
+    old_ns, new_ns = (sum(run[x].level.value_ns for x in old.keys() & new) for run in (old, new))
     absent = Cost(NOTHING, 0)
     changes = []
     for name in old | new:
         before, after = old.get(name, absent), new.get(name, absent)
-        change = Change.between(before.level, after.level)
+        rest_ns = old_ns - before.level.value_ns
+        telling = side_by_side and rest_ns > _MIN_REST * old_ns
+        others = (new_ns - after.level.value_ns) / rest_ns if telling else None
+        change = Change.between(before.level, after.level, waits, others)
         changes.append(NamedChange(name, change, before.calls, after.calls))
 
     def importance(each: NamedChange) -> tuple[bool, int]:
@@ -129,11 +142,7 @@ def _unlike(old: Store, new: Store) -> Iterator[str]:
 
 
 def _devices(store: Store) -> str:
-    catalog = store.catalog
-    used = {
-        lane.device for lane in catalog.lanes if lane.device is not None and lane.ident is not None
-    }
-    names = [printable(catalog.devices[each].name or "an unnamed device") for each in used]
+    names = [printable(device.name or "an unnamed device") for device in used_devices(store)]
     counted = [
         name if names.count(name) == 1 else f"{names.count(name)} × {name}"
         for name in sorted(set(names))
@@ -159,6 +168,11 @@ def _unlike_work(old: StepCosts, new: StepCosts) -> Iterator[str]:
 
 
 def _doubts(old: StepCosts, new: StepCosts, step: Change) -> Iterator[str]:
+    if max(old.cpu_wait or 0, new.cpu_wait or 0) >= _CROWDED:
+        yield (
+            f"The program waited for a CPU for {percent(old.cpu_wait, 1)} of the old run and "
+            f"{percent(new.cpu_wait, 1)} of the new one. What that could explain counts as noise."
+        )
     fewest = min(len(old.steps_ns), len(new.steps_ns))
     if old.origin is None:
         yield (

@@ -12,12 +12,16 @@ from janusmon.analysis.columns import groups
 from janusmon.analysis.host import PROFILER_STEP
 from janusmon.analysis.results import Budget
 from janusmon.analysis.scene import Scene
+from janusmon.model.entities import Device
 from janusmon.model.events import RANGES, WORK, Direction, Events, Flag, Ints, Kind, Mask
 from janusmon.model.intervals import Window
 from janusmon.store.store import Store
 
 _MAX_STEPS = 2000  # the last ones
 _MAX_NAMES = 5000  # of each class, those with most time
+_GPU_APIS = "cuda", "rocm"
+_MAX_SAMPLE_NS = 10**10
+_MAX_WAIT = 0.99
 _PARTS = {
     "compute": "compute_ns",
     "exposed comm": "exposed_comm_ns",
@@ -40,6 +44,8 @@ class StepCosts:
     origin: str | None
     steps_ns: Ints
     step: Level
+    cpu_wait: float | None  # the share of the time spent waiting for a CPU
+    on_gpu: bool  # so that device work is known not to have waited for one
     budget: dict[str, Level]
     kernels: dict[str, Cost]
     transfers: dict[str, Cost]
@@ -80,11 +86,33 @@ def step_costs(scene: Scene, window: Window | None, by_step: bool) -> StepCosts:
         steps.origin if steps else None,
         steps_ns,
         level(steps_ns.astype(np.float64)),
+        _cpu_wait(store, Window(int(edges_ns[0]), int(edges_ns[-1]))),
+        all(device.api in _GPU_APIS for device in used_devices(store)),
         _budget(budgets),
         costs(rows.kind == Kind.KERNEL, rows.name, name),
         costs(rows.kind == Kind.COPY, rows.flags & Flag.DIRECTION, lambda x: Direction(x).name),
         {name: cost for name, cost in ranges.items() if not PROFILER_STEP.match(name)},
     )
+
+
+def used_devices(store: Store) -> list[Device]:
+    totals = store.totals()
+    used = np.unique(store.catalog.lane_devices()[totals.lane[totals.is_kind(*WORK)]])
+    return [store.catalog.devices[device] for device in used[used >= 0]]
+
+
+def _cpu_wait(store: Store, window: Window) -> float | None:
+    """On the most crowded host. Each sample covers the time since the one before."""
+    gauges = store.events(Window(window.start_ns, window.end_ns + _MAX_SAMPLE_NS), [Kind.GAUGE])
+    gauges = gauges[gauges.name == store.catalog.find_name("cpu_wait_percent")]
+    shares = [
+        float(np.average(gauges.sample[rows], weights=covers_ns)) / 100
+        for _, rows in groups(gauges.lane)
+        if (
+            covers_ns := np.diff(gauges.start_ns[rows].clip(*window), prepend=window.start_ns)
+        ).any()
+    ]
+    return min(max(shares), _MAX_WAIT) if shares else None
 
 
 def _by_step(events: Events, edges_ns: Ints) -> _Rows:

@@ -1,5 +1,6 @@
 """The report of `janus profile compare`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from janusmon.analysis.gate import Verdict, causes, signed
 from janusmon.analysis.step_costs import StepCosts
 from janusmon.analysis.tensors import TensorChange
 from janusmon.model.entities import Attributes
-from janusmon.model.units import duration
+from janusmon.model.units import duration, percent
 from janusmon.report.charts import Chart, Series
 from janusmon.report.document import Block, Cell, Column, Report, Section, Table, Unit
 from janusmon.report.plots import Drawn, figure
@@ -74,6 +75,9 @@ def _result(comparison: Comparison, verdict: Verdict) -> Iterator[Block]:
         if verdict.tolerance is not None:
             checks.append(f"no tensor differs by more than {verdict.tolerance:g}")
         yield f"Passed: {', and '.join(checks)}."
+        if (step.noise_ns or 0) > (verdict.fail_above or math.inf) * step.old_ns:
+            hidden = percent(step.noise_ns, step.old_ns)
+            yield f"But the noise is larger than that: it could hide a slowdown of {hidden}."
 
 
 def _direction(change: Change) -> str:

@@ -1,6 +1,7 @@
 """`--prometheus` on a real run, scraped by a real Prometheus server over loopback."""
 
 import json
+import re
 import socket
 import subprocess
 import urllib.parse
@@ -9,7 +10,7 @@ import urllib.request
 import psutil
 import pytest
 
-from tests.support.commands import dependency, janus, wait_for
+from tests.support.commands import ROOT, dependency, janus, wait_for
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -60,6 +61,9 @@ def test_a_prometheus_server_scrapes_a_run(paced_run, tmp_path):
                 assert query(theirs, 'janus_transfer_bytes_total{direction="HtoD"}') == [20_000]
                 assert query(theirs, 'janus_lost_events_total{reason="dropped"}') == [0]
                 wait_for(lambda: any(query(theirs, 'janus_device_seconds_total{state="idle"}')))
+                manual = (ROOT / "docs/many-machines.md").read_text()
+                for example in re.findall(r"\? \| `(.+\[1m\].+)` \|", manual):
+                    wait_for(lambda example=example: query(theirs, example))
                 page = get(ours, "/metrics").encode()
                 subprocess.run([tools / "promtool", "check", "metrics"], input=page, check=True)
         finally:
