@@ -24,7 +24,10 @@ def _clip() -> list[bytes]:
 
 def decoded_frames(seconds: float) -> Iterator[NDArray[np.float32]]:
     """Grey frames, each a step. Decoding them on the launching thread is the demo's bottleneck."""
-    clip = _clip()
+    return _decode(_clip(), seconds)
+
+
+def _decode(clip: list[bytes], seconds: float) -> Iterator[NDArray[np.float32]]:
     began_s = told_s = time.monotonic()
     for count, packed in enumerate(itertools.cycle(clip), 1):
         janusmon.step()

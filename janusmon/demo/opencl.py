@@ -103,6 +103,7 @@ def probe() -> str:
 
 
 def run(seconds: float) -> None:
+    frames = decoded_frames(seconds)
     pipeline = _working_pipeline()
-    for frame in decoded_frames(seconds):
+    for frame in frames:
         pipeline.process(frame)
