@@ -5,22 +5,18 @@ import re
 import subprocess
 import sys
 import tempfile
-import termios
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-
-import psutil
+from unittest.mock import patch
 
 from benchmarks import building
 from benchmarks.harness import Figure
-from benchmarks.running import JANUS
+from benchmarks.terminal import COLUMNS, LINES, on_terminal
 
-COLUMNS, LINES = 160, 45
-WARM_UP_S, MEASURE_S = 15, 8
+WARM_UP_S = 15
 PINGS = 25
 
 # Each ping is longer than the last, so it goes to the top of the table. Its name is its time.
@@ -35,78 +31,32 @@ time.sleep(1)
 """
 
 
-class Screen:
-    """janus on a terminal, and each piece of its output with the time that it came."""
-
-    def __init__(self, terminal: int, process: subprocess.Popen[bytes]) -> None:
-        self.began_ns = time.monotonic_ns()
-        self.pieces: list[tuple[int, bytes]] = []
-        self._terminal = terminal
-        self._process = psutil.Process(process.pid)
-        threading.Thread(target=self._read, daemon=True).start()
-
-    def _read(self) -> None:
-        with suppress(OSError):
-            while piece := os.read(self._terminal, 1 << 16):
-                self.pieces.append((time.monotonic_ns(), piece))
-
-    def press(self, keys: str) -> None:
-        os.write(self._terminal, keys.encode())
-
-    def wait_for(self, text: str) -> float:
-        """Seconds from the start until the text was drawn."""
-        while True:
-            for time_ns, piece in self.pieces:
-                if text.encode() in piece:
-                    return (time_ns - self.began_ns) / 1e9
-            if self._process.status() == psutil.STATUS_ZOMBIE:
-                raise RuntimeError(b"".join(piece for _, piece in self.pieces[-3:]).decode())
-            time.sleep(0.02)
-
-    def cost(self) -> tuple[float, float]:
-        """Percent of a core, and kB a second of output."""
-        time.sleep(1)
-        cpu_s, pieces = sum(self._process.cpu_times()[:2]), len(self.pieces)
-        time.sleep(MEASURE_S)
-        written = sum(len(piece) for _, piece in self.pieces[pieces:])
-        cpu_s = sum(self._process.cpu_times()[:2]) - cpu_s
-        return 100 * cpu_s / MEASURE_S, written / 1e3 / MEASURE_S
-
-
-@contextmanager
-def on_terminal(*arguments: object) -> Iterator[Screen]:
-    ours, theirs = os.openpty()
-    termios.tcsetwinsize(theirs, (LINES, COLUMNS))
-    process = subprocess.Popen(
-        [*JANUS, *map(str, arguments)],
-        stdin=theirs,
-        stdout=theirs,
-        stderr=theirs,
-        env=os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"},
-    )
-    os.close(theirs)
-    screen = Screen(ours, process)
-    try:
-        yield screen
-    finally:
-        with suppress(OSError):
-            screen.press("qs")
-        process.wait()
-        os.close(ours)
-
-
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         producer, recording = building.producer(folder), folder / "run.janus"
-        yield from _freshness(recording)
-        for rate in (1000, 10_000):
-            yield from _costs(producer, recording, rate)
-        with on_terminal("view", recording) as screen:
-            yield Figure("first frame of a recording", screen.wait_for("Kernels"), "s", ("<=", 1.5))
-            time.sleep(3)
-            yield Figure("an ended run: CPU", screen.cost()[0], "%", ("<=", 1))
+        with _bytecode_in(folder / "bytecode"):
+            yield from _on_terminals(producer, recording)
         yield _sm_frame(folder / "warps.janus")
+
+
+@contextmanager
+def _bytecode_in(folder: Path) -> Iterator[None]:
+    """An installed janus has its bytecode, whatever this environment says."""
+    with patch.dict(os.environ, PYTHONPYCACHEPREFIX=str(folder), PYTHONDONTWRITEBYTECODE=""):
+        with on_terminal("monitor", "-o", folder.with_suffix(".janus"), "true") as screen:
+            screen.wait_for("ENDED")
+        yield
+
+
+def _on_terminals(producer: Path, recording: Path) -> Iterator[Figure]:
+    yield from _freshness(recording)
+    for rate in (1000, 10_000):
+        yield from _costs(producer, recording, rate)
+    with on_terminal("view", recording) as screen:
+        yield Figure("first frame of a recording", screen.wait_for("Kernels"), "s", ("<=", 1.5))
+        time.sleep(3)
+        yield Figure("an ended run: CPU", screen.cost()[0], "%", ("<=", 1))
 
 
 def _freshness(recording: Path) -> Iterator[Figure]:

@@ -1,6 +1,7 @@
 """The Textual application: keys go to the engine, and its frames come back to the canvas."""
 
 import asyncio
+import gc
 import signal
 from functools import partial
 from typing import ClassVar
@@ -88,6 +89,7 @@ def show(session: Session, theme: Theme, ascii_only: bool, baseline: Session | N
     handlers = {number: signal.getsignal(number) for number in _ENDING_SIGNALS}
     with whole_terminal():
         app = JanusApp(session, theme, ascii_only, baseline)
+        gc.freeze()  # or each full collection would go through all the imports, and stall a frame
         # Without the mouse, the terminal's own selection and scroll wheel keep working.
         app.run(mouse=False)
     for number, handler in handlers.items():

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -15,7 +16,7 @@ from janusmon.tui.theme import Theme
 _ASCII = str.maketrans("▁▂▃▄▅▆▇█╳░■●◆─━╌│┤…µ×·≤▾▸°±", ".:-=+*%#X/#o*-#.||~ux.<v>'~")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _BLENDS = {"tint": 0.2, "soft": 0.62}  # "copy_soft" is that share of the way from the background
-_MAX_STYLES = 4096
+_REMEMBERED = 4096
 
 # What an ink may say besides colours and Rich's own words: with colour, and without.
 _EFFECTS = {
@@ -33,24 +34,20 @@ class Palette:
         self._theme = theme
         self._coloured = coloured
         self._ascii_only = ascii_only
-        self._styles: dict[str, Style] = {}
+        self._style = lru_cache(_REMEMBERED)(self._parse)
+        self._segment = lru_cache(_REMEMBERED)(self._paint)
 
     def strip(self, line: Line) -> Strip:
-        segments = [Segment(self._shown(span), self._style(span.ink)) for span in line]
-        return Strip(segments, length(line)).simplify()
+        return Strip([self._segment(span) for span in line], length(line))
+
+    def _paint(self, span: Span) -> Segment:
+        return Segment(self._shown(span), self._style(span.ink))
 
     def _shown(self, span: Span) -> str:
         text = "■" * span.cells if self._coloured and "swatch" in span.ink else span.text
         if not self._ascii_only or text.isascii():
             return text
         return _NOT_ASCII.sub(_nearest_ascii, text.translate(_ASCII))
-
-    def _style(self, ink: str) -> Style:
-        if ink not in self._styles:
-            if len(self._styles) >= _MAX_STYLES:
-                self._styles.clear()
-            self._styles[ink] = self._parse(ink)
-        return self._styles[ink]
 
     def _parse(self, ink: str) -> Style:
         words = ["text", "on", "background"]

@@ -6,8 +6,10 @@ from typing import Self
 
 from janusmon.analysis.baseline import Baseline, baseline_of
 from janusmon.analysis.comparison import Comparison, compare
-from janusmon.analysis.diagnose import diagnose
+from janusmon.analysis.diagnose import diagnose, diagnose_scene
 from janusmon.analysis.results import Diagnosis, Tables
+from janusmon.analysis.scene import MAX_EVENTS, Scene
+from janusmon.analysis.selection import bounded
 from janusmon.analysis.tables import tables
 from janusmon.model.facts import Notice
 from janusmon.model.intervals import Window
@@ -23,6 +25,8 @@ MAX_ROWS = 5000
 """A table lists this many of the largest. The filter reaches the rest."""
 
 _QUICK_ROWS = 3000
+_FIGURES_NS = 10**9
+_RECENT_NS = 10 * 10**9
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +56,19 @@ class Listing:
         return cls(totals, shown, sum(kernel.total_ns for kernel in whole.kernels))
 
 
+def _diagnose(
+    run: Snapshot, marked: Window | None, baseline: Baseline | None, watch: Watch | None
+) -> Diagnosis:
+    if marked or not run.live:
+        return diagnose(run.store, marked, baseline, run.sources)
+    if watch is not None:
+        watch.baseline, watch.sources = baseline, run.sources
+        return watch.poll()
+    loaded = bounded(run.store, run.extent, MAX_EVENTS, run.lanes)
+    scene = Scene(run.store, loaded, run.sources, whole=loaded == run.extent)
+    return diagnose_scene(scene, baseline, detail=True)
+
+
 class State:
     def __init__(self, session: Session, baseline: Session | None) -> None:
         self.session = session
@@ -67,7 +84,7 @@ class State:
         self._watch = Watch(session.store)
         self._watch.detail = True
         self._baseline: Later[Baseline] = Later(self.background)
-        self._diagnosis: Later[Diagnosis] = Later(self.background)
+        self._diagnosis: Later[tuple[int, Diagnosis]] = Later(self.background)
         self._comparison: Later[Comparison] = Later(self.background)
         self._listing: Later[Listing] = Later(self.background)
 
@@ -114,24 +131,29 @@ class State:
         compute = partial(Listing.of, run, marked, wanted)
         key = self.scope, marked, wanted
         if marked is None and len(run.totals) <= _QUICK_ROWS:
-            return self._listing.now(key, compute, run.version)
+            # A new row shows at once. Figures that changed in every frame could not be read.
+            tick = len(run.totals), run.extent.end_ns // _FIGURES_NS
+            return self._listing.now(key, compute, tick if self.following else run.version)
         return self._listing.get(key, compute, run.version)
 
     def diagnosis(self, wait: bool = False) -> Diagnosis | None:
-        run, marked, baseline, following = self.run, self.marked, None, self.following
+        """None until it is ready, unless told to `wait`. Freezing keeps the one on show."""
+        run, marked, baseline = self.run, self.marked, None
         if (reference := self.reference) is not None:
             parts = reference.store, reference.label, reference.window
             baseline = self._baseline.get(reference, lambda: baseline_of(*parts))
+        key, watch = (self.scope, marked), self._watch if self.following and not wait else None
 
-        def compute() -> Diagnosis:
-            if marked or not following:
-                window = marked or (run.extent if run.live else None)
-                return diagnose(run.store, window, baseline, run.sources)
-            self._watch.baseline, self._watch.sources = baseline, run.sources
-            return self._watch.poll()
+        def compute() -> tuple[int, Diagnosis]:
+            return run.extent.end_ns, _diagnose(run, marked, baseline, watch)
 
-        found = self._diagnosis.get((self.scope, marked), compute, (run.version, id(baseline)))
-        return diagnose(run.store, marked, baseline, run.sources) if wait and not found else found
+        last = self._diagnosis.last(key)
+        recent = last is not None and run.extent.end_ns - last[0] <= _RECENT_NS
+        if wait and not recent:
+            last = self._diagnosis.now(key, compute, (run.version, id(baseline)))
+        elif not (recent and self.frozen):
+            last = self._diagnosis.get(key, compute, (run.version, id(baseline)))
+        return last[1] if last else None
 
     def comparison(self) -> Comparison | None:
         """Against an earlier part of the run, the new side is the marked range or what follows."""
@@ -142,4 +164,5 @@ class State:
             window = Window(old.window.end_ns, max(run.extent.end_ns, old.window.end_ns + 1))
         compute = partial(compare, old.store, run.store, old.window, window)
         found = self._comparison.get((old, self.marked), compute, run.version)
-        return None if run.live and found is not None and not found.step.new_ns else found
+        early = run.live and found is not None and not (found.new.kernels or found.new.ranges)
+        return None if early else found

@@ -109,6 +109,7 @@ class Viewer:
         if width >= _MIN_WIDTH and height >= _MIN_HEIGHT:
             lines[1:] = [self._tabs(width), *self._drawn()]
         lines = [*sized(lines, height - 1), self._last_line(width)]
+        self.state.background.start()
         return Frame([fit(line, width) for line in lines], self._clipping, self._finished)
 
     def settle(self) -> Frame:

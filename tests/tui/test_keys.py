@@ -161,6 +161,25 @@ def test_looking_back_freezes_a_live_timeline_and_capital_g_follows_again(live):
     assert "LIVE" in user.press("G")
 
 
+@pytest.mark.parametrize("first_screen", ["1", "o"])
+def test_freezing_keeps_the_analysis_to_the_steady_steps_so_far(live, first_screen):
+    live.launch("start-up", 1000)
+    live.host("compile", 5_000_000_000)
+    train(live).tick()
+    live.session.poll()
+    user = User(live.session)
+    user.press(first_screen)
+    live.host("wait", 20_000_000_000 * (first_screen == "o"))
+    live.tick()
+    live.session.poll()
+    user.viewer.refresh()
+    user.viewer.press(" ")
+    train(live, load_ns=90_000_000).tick()
+    live.session.poll()
+    assert "Idle 57%: 30.0 ms a step" in user.press("4")
+    assert "steps after the first" in user.text
+
+
 def test_b_makes_the_run_so_far_the_baseline_of_what_follows(live):
     train(live, steps=15).tick()
     live.session.poll()

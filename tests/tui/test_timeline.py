@@ -23,7 +23,7 @@ def user():
 
 def device_row(store, grid):
     run = Snapshot.take(store)
-    cells, figure = Plot(run, grid, 0).draw(outline(run)[:1])[0]
+    cells, figure, _ = Plot(run, grid, 0).draw(outline(run)[:1])[0]
     return "".join(cells.glyphs), figure
 
 

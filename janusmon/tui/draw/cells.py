@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from rich.cells import cell_len
 
 from janusmon.model.events import Ints, Mask
@@ -20,20 +22,27 @@ PENDING = "░"
 BOX_CELLS = 4
 """An event gets a box from this width."""
 
+_QUALIFIER = re.compile(r"^[^<(]*(?:::|: )")
 _GLYPHS = np.array(list(LEVELS))
 
 
-def heights(part: ArrayLike, whole: ArrayLike, steps: int = 8) -> Ints:
+def heights(part: ArrayLike, whole: float, steps: int = 8) -> Ints:
     """0 only for nothing and `steps` only for all, so that a lone event and a lone gap show."""
-    share = np.nan_to_num(np.asarray(part) / np.maximum(whole, 1e-300))
-    between = np.clip(np.rint(share * steps), 1, steps - 1)
-    return np.where(share <= 0, 0, np.where(share >= 1, steps, between)).astype(np.int64)
+    share = np.fmin(np.fmax(part, 0), whole) / (whole or 1)
+    between = np.minimum(np.maximum(np.rint(share * steps), 1), steps - 1)
+    levels: Ints = (between.astype(np.int64) + (share >= 1)) * (share > 0)
+    return levels
 
 
 def nearest_edges(grid: Grid, time_ns: Ints) -> list[int]:
     """The cell edge nearest to each time, so that boxes which touch do not overlap."""
     edges: list[int] = ((time_ns - grid.start_ns + grid.cell_ns // 2) // grid.cell_ns).tolist()
     return edges
+
+
+def unqualified(name: str) -> str:
+    """For a narrow place: `add_` for `aten::add_`."""
+    return _QUALIFIER.sub("", name) or name
 
 
 def name_ink(name: str) -> str:
@@ -69,7 +78,7 @@ class Cells:
         if (room := last - first - 2) < 0:
             return
         ends = "[<"[begin < first] + "]>"[end > last or unended]
-        glyphs = _glyphs(label, room)
+        glyphs = _glyphs(label if len(label) <= room else unqualified(label), room)
         self.glyphs[first:last] = [ends[0], *glyphs, *"─" * (room - len(glyphs)), ends[1]]
         self.inks[first:last] = [f"{ink} on {ink}_tint"] * (last - first)
 
@@ -84,6 +93,26 @@ class Cells:
             spans.append(Span("".join(self.glyphs[first:last]), ink))
             first = last
         return spans
+
+
+class Drawn(NamedTuple):
+    """A row, and the figure beside it."""
+
+    cells: Cells
+    figure: str = ""
+    shares: NDArray[np.float64] | None = None  # of each cell, where the row is one of bars
+
+    def stretched(self, lines: int) -> list[Drawn]:
+        """The same bars over several lines, with the figure on the last."""
+        if self.shares is None or lines == 1:
+            return [self]
+        levels, taller = heights(self.shares, 1, 8 * lines), []
+        for line in reversed(range(lines)):
+            cells = Cells.bars(np.clip(levels - 8 * line, 0, 8), self.cells.inks)
+            pairs = zip(self.cells.glyphs, cells.glyphs, strict=True)
+            cells.glyphs = [bar if own in LEVELS else own for own, bar in pairs]
+            taller.append(Drawn(cells, "" if line else self.figure))
+        return taller
 
 
 def _glyphs(text: str, room: int) -> list[str]:

@@ -21,7 +21,7 @@ _NARROWEST = 1.15
 
 
 def meter(part: float | None, whole: float | None, width: int, ink: str) -> Line:
-    filled = 0 if part is None or not whole else int(heights(part, whole, max(width, 2)))
+    filled = 0 if not part or not whole or part < 0 else max(round(part / whole * width), 1)
     return [Span("━" * min(filled, width), ink), Span("╌" * (width - filled), "rule")]
 
 

@@ -34,6 +34,7 @@ class Table(Generic[_Row]):
         self._sorted_by: str | None = None
         self._top = 0
         self._page = 1
+        self._drawn: tuple[Hashable, list[Line]] = None, []
 
     @property
     def selected(self) -> _Row | None:
@@ -42,8 +43,8 @@ class Table(Generic[_Row]):
     def fill(self, columns: Sequence[Column[_Row]], rows: Sequence[_Row]) -> None:
         """Rows keep their order until the user picks a column."""
         chosen = self._key(self.rows[self.index]) if self.index else None
-        order = next((each.order for each in columns if each.title == self._sorted_by), None)
-        self._columns, self.rows = columns, sorted(rows, key=order) if order else list(rows)
+        self._columns, self.rows = columns, list(rows)
+        self._sort()
         kept = (at for at, row in enumerate(self.rows) if self._key(row) == chosen)
         self._select(next(kept, self.index) if self.index else 0)
 
@@ -58,6 +59,7 @@ class Table(Generic[_Row]):
         forward = action is Action.SORT_NEXT
         at = titles.index(self._sorted_by) if self._sorted_by in titles else -forward
         self._sorted_by, self.index = titles[(at + (1 if forward else -1)) % len(titles)], 0
+        self._sort()
         return True
 
     def find(self, matches: Callable[[_Row], bool], step: int) -> bool:
@@ -69,6 +71,12 @@ class Table(Generic[_Row]):
                 return True
         return False
 
+    def _sort(self) -> None:
+        self._drawn = None, []
+        for column in self._columns:
+            if column.title == self._sorted_by and column.order is not None:
+                self.rows.sort(key=column.order)
+
     def _select(self, index: int) -> None:
         self.index = max(min(index, len(self.rows) - 1), 0)
 
@@ -76,6 +84,11 @@ class Table(Generic[_Row]):
         """The title and the columns' names in one line, then the rows."""
         if height <= 0 or not self._columns:
             return []
+        if self._drawn[0] != (key := (title, width, height, focused, self.index)):
+            self._drawn = key, self._lines(title, width, height, focused)
+        return list(self._drawn[1])
+
+    def _lines(self, title: str, width: int, height: int, focused: bool) -> list[Line]:
         self._page = page = max(height - 1, 1)
         self._top = scrolled(self._top, self.index, len(self.rows), page)
         shown = self.rows[self._top : self._top + page]

@@ -1,12 +1,16 @@
 """Lines of styled text. An ink is a Rich style in which a theme's keys stand for colours."""
 
+import re
 import textwrap
 from collections.abc import Iterable
-from typing import NamedTuple, Self, TypeAlias
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from janusmon.model.names import printable
+
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=(?:[nµm]?s|[kMGT]?B)\b)")  # no line ends there
 
 
 class _Span(NamedTuple):
@@ -20,17 +24,21 @@ class Span(_Span):
 
     __slots__ = ()
 
-    def __new__(cls, text: str, ink: str = "") -> Self:
-        if not text.isprintable():
-            text = printable(text)
-        return super().__new__(cls, text, ink, cell_len(text))
+    def __new__(cls, text: str, ink: str = "") -> "Span":
+        return _made(text, ink)
+
+
+@lru_cache(maxsize=4096)  # one frame is mostly the spans of the last
+def _made(text: str, ink: str) -> Span:
+    text = text if text.isprintable() else printable(text)
+    return _Span.__new__(Span, text, ink, cell_len(text))
 
 
 Line: TypeAlias = list[Span]
 
 
 def length(line: Line) -> int:
-    return sum(span.cells for span in line)
+    return sum([span.cells for span in line])
 
 
 def plain(lines: Iterable[Line]) -> str:
@@ -81,13 +89,13 @@ def joined(parts: Iterable[Line], separator: str = "  ", width: int = 1 << 30) -
 
 def inked(line: Line, ink: str) -> Line:
     """With `ink` laid over each span's own."""
-    return [span._replace(ink=f"{span.ink} {ink}") for span in line]
+    return [Span(span.text, f"{span.ink} {ink}") for span in line]
 
 
 def wrap(text: str, width: int, ink: str = "", max_lines: int | None = None) -> list[Line]:
     width = max(width, 4)
-    lines = textwrap.wrap(printable(text), width, break_on_hyphens=False)
-    pieces = [piece for line in lines for piece in chop_cells(line, width)]
+    lines = textwrap.wrap(_BEFORE_UNIT.sub("\0", printable(text)), width, break_on_hyphens=False)
+    pieces = [piece for line in lines for piece in chop_cells(line.replace("\0", " "), width)]
     if max_lines is not None and len(pieces) > max_lines:
         pieces = [*pieces[: max_lines - 1], " ".join(pieces[max_lines - 1 : max_lines + 1])]
     return [fit([Span(piece, ink)], width) for piece in pieces]

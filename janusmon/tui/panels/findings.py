@@ -2,10 +2,11 @@
 
 from janusmon.analysis.results import Diagnosis, Finding
 from janusmon.model.units import duration, percent
-from janusmon.tui.draw.layout import fields, rule
+from janusmon.tui.draw.layout import rule
 from janusmon.tui.draw.table import Column, Table
 from janusmon.tui.draw.text import Line, Span, wrap
-from janusmon.tui.timeline.details import stack_fact
+from janusmon.tui.panels.facts import full
+from janusmon.tui.timeline.details import Details, stack_fact
 
 TITLE = "Where the time goes"
 _ALARMS = ("hang", "regression", "memory-pressure", "throttled")
@@ -16,7 +17,7 @@ class FindingsTable(Table[Finding]):
         super().__init__(lambda finding: finding.rule)
         self._diagnosis: Diagnosis | None = None
 
-    def fill_from(self, diagnosis: Diagnosis | None, summaries: bool) -> None:
+    def fill_from(self, diagnosis: Diagnosis | None) -> None:
         self._diagnosis = diagnosis
         findings = diagnosis.findings if diagnosis else ()
         steps = len(diagnosis.steps or ()) if diagnosis else 0
@@ -25,7 +26,7 @@ class FindingsTable(Table[Finding]):
 
         def name(finding: Finding) -> Line:
             ink = "bad bold" if finding.rule in _ALARMS else "warning"
-            return [Span(finding.rule.ljust(cells), ink), Span(finding.summary * summaries)]
+            return [Span(finding.rule.ljust(cells), ink), Span(finding.summary)]
 
         def saving(finding: Finding) -> str:
             return "" if finding.saving_ns is None else duration(finding.saving_ns / (steps or 1))
@@ -60,5 +61,5 @@ class FindingsTable(Table[Finding]):
         if finding.instance and finding.instance.stack:
             facts.insert(1, stack_fact(finding.instance.stack))
         facts.append(("over", self._diagnosis.scope))
-        lines = [*wrap(finding.summary, width - 1, "bold", 4), *fields(facts, width - 1, 7)]
-        return [[], *([Span(" "), *line] for line in lines)]
+        facts.insert(0, ("what", finding.summary))
+        return full(Details(finding.rule, facts), width)

@@ -7,6 +7,8 @@ from janusmon.tui.draw.text import Line
 from janusmon.tui.panels.kernels import TotalsTable
 from janusmon.tui.state import Listing, State
 
+_MAX_EVENTS = 1_000_000
+
 
 class InView:
     def __init__(self, state: State) -> None:
@@ -17,6 +19,8 @@ class InView:
     def draw(self, window: Window, width: int, height: int) -> list[Line]:
         state, run = self._state, self._state.run
         window, wanted = state.marked or window, state.filter
+        if run.store.estimate(window) > _MAX_EVENTS:  # adding them up would hold up the next key
+            return []
         version = window, wanted, run.version
         listing = self._listing.get(state.scope, lambda: Listing.of(run, window, wanted), version)
         if listing is None or not listing.tables.kernels:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import is_
 
 from janusmon.analysis.change import Change
 from janusmon.analysis.results import Diagnosis, KernelTotal, NamedTotal, Tables
 from janusmon.model.events import RANGES, Kind
 from janusmon.model.names import is_collective, short_name
 from janusmon.model.units import UNKNOWN, duration, percent
+from janusmon.tui.draw.cells import unqualified
 from janusmon.tui.draw.charts import meter
 from janusmon.tui.draw.table import Column, Table
 from janusmon.tui.draw.text import Line, Span
@@ -60,9 +62,18 @@ def _plain(total: NamedTotal) -> KernelTotal:
 class TotalsTable(Table[Entry]):
     def __init__(self) -> None:
         super().__init__(lambda entry: entry.name)
+        self._sources: tuple[object, ...] = ()
+
+    def _is_current(self, *sources: object) -> bool:
+        """Whether the rows were made from these very results, which are noted if not."""
+        same = len(sources) == len(self._sources) and all(map(is_, sources, self._sources))
+        self._sources = sources
+        return same
 
     def fill_kernels(self, state: State, listing: Listing) -> None:
         diagnosis, comparison = state.diagnosis(), state.comparison()
+        if self._is_current(listing, diagnosis, comparison):
+            return
         launched_by, step_ns = operators(diagnosis), _per_step(diagnosis)
         changes = {each.name: each.change for each in comparison.kernels} if comparison else {}
         entries = [
@@ -78,11 +89,14 @@ class TotalsTable(Table[Entry]):
         self._fill(entries, listing.kernel_ns, "operator")
 
     def fill_plain(self, listing: Listing) -> None:
-        entries = [Entry(each, (Kind.KERNEL,)) for each in listing.tables.kernels]
-        self._fill(entries, listing.kernel_ns, "")
+        if not self._is_current(listing):
+            entries = [Entry(each, (Kind.KERNEL,)) for each in listing.tables.kernels]
+            self._fill(entries, listing.kernel_ns, "")
 
     def fill_ranges(self, state: State, tables: Tables) -> None:
         comparison = state.comparison()
+        if self._is_current(tables, comparison):
+            return
         changes = {each.name: each.change for each in comparison.ranges} if comparison else {}
         entries = [Entry(_plain(x), RANGES, change=changes.get(x.name)) for x in tables.ranges]
         self._fill(entries, None, "")
@@ -90,6 +104,8 @@ class TotalsTable(Table[Entry]):
     def fill_operators(self, state: State) -> None:
         """Kernel time by what launched it, over the diagnosis's window."""
         diagnosis, wanted = state.diagnosis(), state.filter
+        if self._is_current(diagnosis, wanted):
+            return
         groups = diagnosis.operators if diagnosis else ()
         steps = len(diagnosis.steps) if diagnosis and diagnosis.steps else 0
         entries = [
@@ -133,7 +149,12 @@ class TotalsTable(Table[Entry]):
             (True, Column("name", name, order=lambda x: short_name(x.name).casefold(), least=24)),
             (
                 any(entry.beside for entry in entries),
-                Column(beside, lambda x: [Span(short_name(x.beside), "dim")], drop=4, least=16),
+                Column(
+                    beside,
+                    lambda x: [Span(unqualified(short_name(x.beside)), "dim")],
+                    drop=4,
+                    least=16,
+                ),
             ),
             (True, Column("", bar, 8, drop=6)),
             (

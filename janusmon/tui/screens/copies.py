@@ -13,14 +13,13 @@ from janusmon.tui.draw.table import Table
 from janusmon.tui.draw.text import Line, Span, wrap
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import copies
+from janusmon.tui.panels.occupancy import recent_grid
 from janusmon.tui.screens.base import Hints, Navigator, Screen
 from janusmon.tui.snapshot import Snapshot
 from janusmon.tui.state import State
 from janusmon.tui.timeline import ruler
-from janusmon.tui.timeline.viewport import fitted, following
 
 _RULES = ("pageable-copy", "exposed-copy")
-_RECENT_NS = 12 * 10**9
 _MAX_EVENTS = 20_000_000
 _CHART_ROWS = 4, 14
 
@@ -98,9 +97,7 @@ class Copies(Screen):
         run, marked, cells = self.state.run, self.state.marked, width - AXIS
         if height < _CHART_ROWS[0] or not route.size_bytes or not route.match.kinds:
             return []
-        grid = fitted(marked or run.activity, cells)
-        if run.live and not marked:
-            grid = following(run.extent, _RECENT_NS, cells)
+        grid = recent_grid(self.state, cells)
         title = f"Bandwidth of {route.name} {route.memory}".strip() + " while copying"
         if run.store.estimate(grid.window, route.match.kinds) > _MAX_EVENTS:
             return [

@@ -1,18 +1,15 @@
 """The run at a glance: the step, where its time goes, each stream, and the top kernels."""
 
-import numpy as np
-
 from janusmon.analysis.results import DeviceDiagnosis, Diagnosis
 from janusmon.model.events import RANGES, WORK, Kind
 from janusmon.model.units import bandwidth, duration
-from janusmon.store.busy import Grid
 from janusmon.tui.background import Later
 from janusmon.tui.draw.layout import beside, rule, share_rows, sized, split
 from janusmon.tui.draw.table import Table
 from janusmon.tui.draw.text import Line, Span, joined, labelled, wrap
 from janusmon.tui.gauges import Readings
 from janusmon.tui.keys import Action
-from janusmon.tui.panels import budget, copies, vitals
+from janusmon.tui.panels import budget, copies, occupancy, vitals
 from janusmon.tui.panels.findings import FindingsTable
 from janusmon.tui.panels.idle import idle_causes
 from janusmon.tui.panels.kernels import TotalsTable
@@ -21,15 +18,13 @@ from janusmon.tui.screens.base import Hints, Navigator, Panels, Screen
 from janusmon.tui.search import Pattern
 from janusmon.tui.snapshot import scope_label
 from janusmon.tui.state import Listing, State
-from janusmon.tui.timeline import ruler
 from janusmon.tui.timeline.jumps import instance_of
-from janusmon.tui.timeline.plot import MARGINS, Plot, framed, row_label
+from janusmon.tui.timeline.plot import MARGINS
 from janusmon.tui.timeline.rows import Row, Style, outline
 from janusmon.tui.timeline.selection import Selection
-from janusmon.tui.timeline.viewport import fitted, following
 
-_RECENT_NS = 12 * 10**9
-_HOST_EVENTS = 60_000  # the most that are read to label the host's ranges
+_HEADING_ROWS = 4
+_MAX_LANE_HEIGHT = 3
 
 
 class Overview(Screen):
@@ -47,42 +42,43 @@ class Overview(Screen):
     def draw(self, width: int, height: int) -> list[Line]:
         state, run = self.state, self.state.run
         main, side = split(width)
-        grid = self._grid(max(main - MARGINS, 2))
+        grid = occupancy.recent_grid(state, max(main - MARGINS, 2))
         readings = self._readings.get(state.scope, lambda: Readings(run, grid), (grid, run.version))
         diagnosis = state.diagnosis()
         title = self._fill(diagnosis, state.listing(), side)
         top = self._top(diagnosis, main, height)
         foot = [] if side else self._foot(readings, main)
-        lanes = self._lanes()
+        lanes, room = occupancy.lanes(run), height - len(top) - len(foot)
+        tall = self._lane_height(lanes, room)
+        advice = [] if side else self._findings.advice(main, 2)
         wanted = [
-            0 if side or not (diagnosis and diagnosis.devices) else self._finding_rows(main),
-            len(lanes) and len(lanes) + 1,
+            1 + max(len(self._findings.rows), 1) + len(advice)
+            if diagnosis and (diagnosis.devices or diagnosis.findings)
+            else 0,
+            len(lanes) and len(lanes) * tall + 1,
             len(self._totals.rows) + 1 if title else 0,
             len(self._devices.rows) and len(self._devices.rows) + 1,
         ]
-        room = height - len(top) - len(foot)
-        finding_rows, lane_rows, total_rows, device_rows = share_rows(room, wanted, [4, 3, 3, 3])
+        least = [4, wanted[1] if tall > 1 else 3, 3, 3]
+        finding_rows, lane_rows, total_rows, device_rows = share_rows(room, wanted, least)
+        if advice and finding_rows < wanted[0]:
+            advice = self._findings.advice(main, 1)
         focus = self._panels.focus
+        findings = self._findings.panel(main, finding_rows - len(advice), focus is self._findings)
         lines = [
-            *self._brief_findings(main, finding_rows),
+            *(findings + advice)[:finding_rows],
             *self._devices.draw("Side by side", main, device_rows, focus is self._devices),
-            *self._plot(lanes, grid, readings, main, lane_rows),
+            *occupancy.panel(state, lanes, grid, readings, lane_rows, tall),
             *self._totals.draw(title, main, total_rows, focus is self._totals),
         ]
         if side:
             return beside(top + lines, self._side(readings, side, height), main, height)
         return top + sized(lines, room) + foot
 
-    def _grid(self, cells: int) -> Grid:
-        run = self.state.run
-        if self.state.marked or not run.live:
-            return fitted(self.state.marked or run.activity, cells)
-        return following(run.extent, _RECENT_NS, cells)
-
     def _fill(self, diagnosis: Diagnosis | None, listing: Listing | None, side: int) -> str:
         """Returns the title of the table of totals; nothing if there is none."""
         state, title = self.state, ""
-        self._findings.fill_from(diagnosis, summaries=not side)
+        self._findings.fill_from(diagnosis)
         devices = diagnosis.devices if diagnosis else ()
         self._devices.fill(budget.device_columns(), devices if len(devices) > 1 else ())
         if listing is not None:
@@ -111,55 +107,12 @@ class Overview(Screen):
             lines += [[Span(" Analysing…", "dim")], [], []]
         return lines
 
-    def _finding_rows(self, width: int) -> int:
-        return 1 + max(len(self._findings.rows), 1) + len(self._findings.advice(width, 2))
-
-    def _brief_findings(self, width: int, height: int) -> list[Line]:
-        advice = self._findings.advice(width, 2 if height >= self._finding_rows(width) else 1)
-        focused = self._panels.focus is self._findings
-        return (self._findings.panel(width, height - len(advice), focused) + advice)[:height]
-
-    def _lanes(self) -> list[Row]:
-        rows = outline(self.state.run)
-        devices = [row for row in rows if row.style is Style.DEVICE]
-        if len({row.rank for row in devices}) > 1:
-            return devices
-        if devices:
-            styles = Style.DEVICE, Style.STREAM, Style.GAUGE
-            return [row for row in rows if row.style in styles and row.owner is not None]
-        return [row for row in rows if row.style in (Style.RANGES, Style.SECTIONS, Style.GAUGE)]
-
-    def _plot(
-        self, rows: list[Row], grid: Grid, readings: Readings | None, width: int, height: int
-    ) -> list[Line]:
-        if height < 2:
-            return []
-        run, shown = self.state.run, self._busiest(rows, height - 1)
-        hosts = any(row.style is Style.RANGES for row in shown)
-        plot = Plot(run, grid, _HOST_EVENTS * hosts, readings=readings)
-        span = (
-            f"last {ruler.exact(grid.window.duration_ns)}"
-            if run.live
-            else duration(run.activity.duration_ns)
-        )
-        span = f"marked {duration(self.state.marked.duration_ns)}" if self.state.marked else span
-        title = "Busy" + f", {len(shown)} of {len(rows)} lanes" * (len(shown) < len(rows))
-        drawn = map(framed, map(row_label, shown), plot.draw(shown))
-        return [rule(title, width, f"{span}, {ruler.scale(grid)}"), *drawn]
-
-    def _busiest(self, rows: list[Row], count: int) -> list[Row]:
-        """Devices first, then the lanes with most time; in the timeline's order."""
-        if len(rows) <= count:
-            return rows
-        totals = self.state.run.totals
-        own = totals.is_kind(*WORK, *RANGES)
-        times_ns = np.bincount(
-            totals.lane[own], totals.rows["total_ns"][own], len(self.state.run.catalog.lanes)
-        )
-        kept = sorted(
-            rows, key=lambda x: (x.style is not Style.DEVICE, -times_ns[list(x.lanes)].sum())
-        )
-        return [row for row in rows if row in kept[:count]]
+    def _lane_height(self, lanes: list[Row], room: int) -> int:
+        """A few streams get taller bars, out of rows that the tables can spare."""
+        others = min(len(self._totals.rows), room // 3) + len(self._findings.rows)
+        spare = room - others - len(self._devices.rows) - _HEADING_ROWS
+        devices = any(row.style is Style.DEVICE for row in lanes)
+        return max(min(spare // len(lanes), _MAX_LANE_HEIGHT), 1) if devices else 1
 
     def _foot(self, readings: Readings | None, width: int) -> list[Line]:
         rates = [
@@ -186,11 +139,11 @@ class Overview(Screen):
             foot += [[], *self._copies.draw("Copies", width, height // 5, focus is self._copies)]
         if lines := self._vitals(readings, width):
             foot += [[], rule("Gauges", width, "i shows all"), *lines[: height // 5]]
-        findings = self._findings.panel(width, height // 4, focus is self._findings)
-        lines = (findings + self._findings.explained(width))[: height - len(foot)]
+        lines = self._findings.explained(width)[: height - len(foot)]
         diagnosis = self.state.diagnosis()
         idle = [[], *idle_causes(diagnosis, width)] if diagnosis and diagnosis.devices else []
-        return lines + idle * (len(lines + idle + foot) <= height) + foot
+        lines += idle * (len(lines + idle + foot) <= height) + foot
+        return lines[1:] if lines and not lines[0] else lines
 
     def hints(self) -> Hints:
         run, focused = self.state.run, self._panels.focus is not None

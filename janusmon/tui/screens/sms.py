@@ -76,7 +76,9 @@ class SMs(Screen):
             reason = self.state.not_collected("warps")
             return explanation("This run has no warp events.", [reason or _HOW], width)
         if (tree := self._load()) is None:
-            waiting = not self._recent.has((self.state.marked, self.state.scope)) or self._launches
+            waiting = (
+                self._recent.last((self.state.marked, self.state.scope)) is None or self._launches
+            )
             text = "Reading the launch…" if waiting else "No launch here has warp events."
             return explanation(text, [], width)
         self._table.fill(self._columns(tree), tree.launch.table)

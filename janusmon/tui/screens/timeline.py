@@ -1,5 +1,6 @@
 """Every lane against time, with a cursor."""
 
+from janusmon.analysis.scene import MAX_EVENTS
 from janusmon.model.errors import JanusError
 from janusmon.model.events import WORK, Event
 from janusmon.model.intervals import Window
@@ -27,7 +28,7 @@ from janusmon.tui.timeline.surroundings import Surroundings, region_around, step
 from janusmon.tui.timeline.viewport import Viewport, fitted, following, trailing
 
 _RECENT_NS = 3 * 10**9
-_STILL_EVENTS = 330_000  # the most that are read for boxes and labels; fewer while following
+_STILL_EVENTS = 200_000  # the most that are read for boxes and labels; fewer while following
 _DETAIL_ROWS = 5
 _MAX_JUMPS = 100
 _HELD = Details(
@@ -95,7 +96,9 @@ class Timeline(Screen):
     def _lay_out(self) -> None:
         state, run, grid = self.state, self.state.run, self.view.grid
         limit = LIVE_EVENTS if state.following else _STILL_EVENTS
-        region = region_around(run, self.view.cursor_ns, limit)
+        region = region_around(
+            run, self.view.cursor_ns, LIVE_EVENTS if state.following else MAX_EVENTS
+        )
         version = region, run.version
         around = self._surroundings.get(
             state.scope, lambda: Surroundings.load(run, region), version
@@ -113,7 +116,7 @@ class Timeline(Screen):
     def _described(self) -> Details | None:
         run, row, cell, chosen = self.state.run, self.board.row, self.view.cell, self.selection
         event, count = self.board.under(self._plot, cell)
-        time_ns, detailed = self.view.cursor_ns, self._plot.detailed
+        time_ns, detailed = self.view.cursor_ns, self._plot.visible.detailed
 
         def compute() -> Details:
             subject = chosen or (Selection.of(event) if event and count == 1 else None)

@@ -34,7 +34,7 @@ class Board:
         for row in outline:
             self.rows.append(row)
             if row.style is Style.RANGES:
-                depth = self._depths[row] = max(self._depths.get(row, 1), plot.depth(row))
+                depth = self._depths[row] = max(self._depths.get(row, 1), plot.visible.depth(row))
                 self.rows += [replace(row, level=level) for level in range(1, depth)]
         self._index = 0
         for at, row in enumerate(self.rows if chosen else ()):
@@ -98,7 +98,7 @@ class Board:
         """The event of the chosen row that has most of a cell, and how many are in it."""
         if self.row is None:
             return None, 0
-        events = plot.events(self.row)
+        events = plot.visible.events(self.row)
         events = events[cell.touches(events.start_ns, events.end_ns)]
         if not len(events):
             return None, 0
@@ -107,6 +107,6 @@ class Board:
 
 
 def _holds(plot: Plot, row: Row, event: Event) -> bool:
-    events = plot.events(row)
+    events = plot.visible.events(row)
     same = (events.start_ns == event.start_ns) & (events.end_ns == event.end_ns)
     return bool((same & (events.name == event.name)).any())

@@ -1,36 +1,35 @@
 """One frame's worth of a timeline: a row of cells, and a figure, for each lane on screen."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from janusmon.model.events import WORK, Events, Ints, Kind
+from janusmon.model.events import Events, Ints, Kind
 from janusmon.model.intervals import Intervals, Window
 from janusmon.model.names import short_name
 from janusmon.model.tracks import Layer, Track, layers
 from janusmon.model.units import duration, percent
 from janusmon.store.busy import Grid
-from janusmon.tui import gauges
 from janusmon.tui.draw.cells import (
     BOX_CELLS,
     LOST,
     PENDING,
     Cells,
+    Drawn,
     heights,
     name_ink,
     nearest_edges,
 )
-from janusmon.tui.draw.charts import HEADROOM
 from janusmon.tui.draw.text import Line, Span, fit, right
+from janusmon.tui.gauges import Readings
 from janusmon.tui.search import Pattern
 from janusmon.tui.snapshot import Snapshot
-from janusmon.tui.timeline import nesting
+from janusmon.tui.timeline import values
 from janusmon.tui.timeline.rows import Row, Style
 from janusmon.tui.timeline.surroundings import Surroundings
 from janusmon.tui.timeline.viewport import ROUND_NS
+from janusmon.tui.timeline.visible import Visible
 
 LABEL_CELLS = 13
 FIGURE_CELLS = 8
@@ -39,14 +38,7 @@ MARGINS = LABEL_CELLS + FIGURE_CELLS
 _WORK_INKS = {Layer.COMPUTE: "compute", Layer.COMM: "comm", Layer.COPY: "copy"}
 _CALL_INKS = {Layer.CALLS: "host", Layer.BLOCKED: "wait"}
 _INKS = {**_WORK_INKS, **_CALL_INKS, Layer.WAIT: "idle"}
-_INSTANTS: dict[int, str] = {Kind.MARK: "●", Kind.STEP: "|", Kind.TENSOR: "◆"}
-_LOADED = tuple({kind for style in Style for kind in style.kinds} - {Kind.WARP})
 _GAP_LABEL_CELLS = 14
-
-
-class Drawn(NamedTuple):
-    cells: Cells
-    figure: str = ""
 
 
 def framed(label: Line, drawn: Drawn, extra_figure_cells: int = 0) -> Line:
@@ -76,60 +68,20 @@ class Plot:
     grid: Grid
     max_events: int
     search: Pattern | None = None
-    readings: gauges.Readings | None = None
+    readings: Readings | None = None
     surroundings: Surroundings | None = None
 
-    @cached_property
-    def _by_lane(self) -> dict[int, Events] | None:
-        store, window = self.run.store, self.grid.window
-        if not self.max_events or store.estimate(window, _LOADED) > self.max_events:
-            return None
-        blocks = [*store.blocks(window, _LOADED), self._open[~self._open.is_kind(*WORK)]]
-        found: dict[int, list[Events]] = {}
-        for events in filter(len, blocks):
-            if np.count_nonzero(np.diff(events.lane)) > 256:
-                events = events[np.argsort(events.lane, kind="stable")]
-            cuts = (np.flatnonzero(np.diff(events.lane)) + 1).tolist()
-            for first, last in zip([0, *cuts], [*cuts, len(events)], strict=True):
-                found.setdefault(int(events.lane[first]), []).append(events[first:last])
-        return {lane: Events.concat(parts) for lane, parts in found.items()}
-
-    @cached_property
-    def _open(self) -> Events:
-        begun = self.run.open
-        return begun[self.grid.window.touches(begun.start_ns, begun.end_ns)]
-
-    @cached_property
-    def _nested(self) -> dict[int, tuple[Events, Ints]]:
-        ranges = {lane: x.only(*Style.RANGES.kinds) for lane, x in (self._by_lane or {}).items()}
-        boxed_ns = self.grid.cell_ns * BOX_CELLS
-        return {lane: (x, nesting.levels(x, boxed_ns)) for lane, x in ranges.items() if len(x)}
-
-    @property
-    def detailed(self) -> bool:
-        return self._by_lane is not None
-
-    def depth(self, row: Row) -> int:
-        """How many lines a row needs here."""
-        nested = self._nested.get(row.lanes[0]) if row.style is Style.RANGES else None
-        return 1 if nested is None else int(nested[1].max()) + 1
-
-    def events(self, row: Row) -> Events:
-        """Those drawn on a row; none unless the plot is `detailed`."""
-        if row.style is Style.RANGES:
-            events, level = self._nested.get(row.lanes[0], (Events.empty(), np.zeros(0, int)))
-            return events[level == row.level]
-        lanes = self._by_lane or {}
-        found = Events.concat(lanes[x].only(*row.style.kinds) for x in row.lanes if x in lanes)
-        return found[found.name == self.run.catalog.find_name(row.name)] if row.name else found
+    def __post_init__(self) -> None:
+        self.visible = Visible(self.run, self.grid, self.max_events)
+        self._lacking: dict[frozenset[int], tuple[Intervals, Intervals]] = {}
 
     def draw(self, rows: Sequence[Row]) -> list[Drawn]:
         tracks = [track for row in rows for track in self._tracks(row)]
         times = busy(self.run, tracks, self.grid) if tracks else {}
         drawn = [self._draw(row, times) for row in rows]
         if self.search is not None:
-            for row, (cells, _) in zip(rows, drawn, strict=True):
-                self._underline(cells, self.events(row), self.search)
+            for row, each in zip(rows, drawn, strict=True):
+                self._underline(each.cells, self.visible.events(row), self.search)
         return drawn
 
     def _tracks(self, row: Row) -> list[Track]:
@@ -141,7 +93,7 @@ class Plot:
                 whole, classes = Track(row.lanes[0], Layer.ANY), _WORK_INKS
             case Style.CALLS:
                 whole, classes = Track(row.lanes[0], Layer.ANY), _CALL_INKS
-            case Style.RANGES if not self.detailed and not row.level:
+            case Style.RANGES if not self.visible.detailed and not row.level:
                 return [Track(row.lanes[0], Layer.RANGES)]
             case Style.SECTIONS:
                 return [Track(lane, Layer.WARPS) for lane in row.lanes]
@@ -160,19 +112,14 @@ class Plot:
             case Style.SECTIONS:
                 return Drawn(Cells.bars(heights(sum(tracks), cell_ns * len(tracks)), "comm"))
             case Style.INSTANTS:
-                return self._instants(row)
+                return values.instants(self.visible, row)
             case Style.QUEUE:
-                return self._queue(row)
+                return values.queue(self.visible, row, self.surroundings)
             case _:
-                return self._samples(row)
+                return values.samples(self.visible, row, self.readings)
 
     def _cover(self, spans: Intervals) -> Ints:
         return np.diff(spans.covered_before(self.grid.edges_ns))
-
-    @cached_property
-    def _seen_ns(self) -> Ints:
-        """How much of each cell lies within the run."""
-        return np.diff(self.grid.edges_ns.clip(*self.run.extent))
 
     def columns(self, window: Window) -> tuple[int, int]:
         """The cells that something of that time is drawn on: at least one."""
@@ -192,31 +139,36 @@ class Plot:
         lost, pending = self._missing(row)
         cells.fill((self._cover(pending) > 0) & (busy_ns == 0), PENDING, "idle")
         cells.fill(self._cover(lost) > 0, LOST, "bad")
-        events = self.events(row)
+        events = self.visible.events(row)
         if row.style is Style.DEVICE:
             self._label_gaps(cells, Intervals.of(events) | lost | pending)
         else:
             self._boxes(cells, events, set(np.flatnonzero(levels % 8).tolist()))
         if row.style is Style.STREAM:
             self._unfinished(cells, row)
-        seen_ns = self._seen_ns
+        seen_ns = self.visible.seen_ns
         unknown_ns = np.minimum(self._cover(lost | pending), np.maximum(seen_ns - busy_ns, 0))
         known_ns = int(np.maximum(seen_ns - unknown_ns, busy_ns).sum())
-        return Drawn(cells, percent(int(busy_ns.sum()), known_ns))
+        return Drawn(cells, percent(int(busy_ns.sum()), known_ns), busy_ns / self.grid.cell_ns)
 
     def _missing(self, row: Row) -> tuple[Intervals, Intervals]:
         """The time that was lost, and the time for which work may yet arrive."""
         run = self.run
-        sources = {run.catalog.lanes[lane].source for lane in row.lanes}
-        pending = Intervals.empty()
-        if row.style is not Style.CALLS:
-            begun = self._open[np.isin(self._open.lane, row.lanes)]
-            pending = run.store.undelivered(sources) | Intervals.of(begun.only(*WORK))
-        return run.store.lost(sources).clip(run.extent), pending.clip(run.extent)
+        sources = frozenset(run.catalog.lanes[lane].source for lane in row.lanes)
+        if sources not in self._lacking:
+            lost, late = run.store.lost(sources), run.store.undelivered(sources)
+            self._lacking[sources] = lost.clip(run.extent), late.clip(run.extent)
+        lost, late = self._lacking[sources]
+        if row.style is Style.CALLS:
+            return lost, Intervals.empty()
+        begun = self.visible.open_work
+        return lost, late | Intervals.of(begun[np.isin(begun.lane, row.lanes)]) if len(
+            begun
+        ) else late
 
     def _unfinished(self, cells: Cells, row: Row) -> None:
         """Name the oldest work that has not ended, if its wait is long enough to write on."""
-        begun = self._open[self._open.is_kind(*WORK) & (self._open.lane == row.lanes[0])]
+        begun = self.visible.open_work[self.visible.open_work.lane == row.lanes[0]]
         waiting = [at for at, glyph in enumerate(cells.glyphs) if glyph == PENDING]
         if len(begun) and len(waiting) >= _GAP_LABEL_CELLS:
             label = f" {short_name(self.run.catalog.names[begun.name[0]])}: not finished "
@@ -228,7 +180,7 @@ class Plot:
         wide = events[events.duration_ns >= grid.cell_ns * BOX_CELLS]
         wide = wide[np.lexsort((-wide.duration_ns, wide.kind == int(Kind.WAIT)))]
         edges = nearest_edges(grid, wide.start_ns), nearest_edges(grid, wide.end_ns)
-        unended = set(self._open.rows())
+        unended = set(self.visible.open.rows())
         for event, layer, begin, end in zip(
             wide.rows(), layers(wide, catalog), *edges, strict=True
         ):
@@ -239,7 +191,7 @@ class Plot:
                 cells.box(begin, end, short_name(name), ink, event in unended)
 
     def _label_gaps(self, cells: Cells, filled: Intervals) -> None:
-        if len(filled) < 2 or not self.detailed:
+        if len(filled) < 2 or not self.visible.detailed:
             return
         starts_ns, ends_ns = filled.end_ns[:-1], filled.start_ns[1:]
         wide = ends_ns - starts_ns >= self.grid.cell_ns * _GAP_LABEL_CELLS
@@ -256,52 +208,12 @@ class Plot:
             cells.write(first, f"<{label.center(room, '-')}>", ink)
 
     def _ranges(self, row: Row, busy_ns: Ints | None) -> Drawn:
-        events = self.events(row)
+        events = self.visible.events(row)
         if busy_ns is None:
             busy_ns = self._cover(Intervals.of(events).clip(self.run.extent))
         cells = Cells.bars(heights(busy_ns, self.grid.cell_ns), "idle")
         self._boxes(cells, events)
         return Drawn(cells)
-
-    def _instants(self, row: Row) -> Drawn:
-        grid, catalog = self.grid, self.run.catalog
-        events = self.events(row)
-        faulty = [x for x in np.unique(events.attrs) if catalog.attrs[x].get("nan_count")]
-        events = replace(events, flags=np.isin(events.attrs, faulty).astype(np.uint8))
-        # Of those that share a cell, the one shown is a tensor with NaNs, else any tensor.
-        events = events[np.lexsort((events.kind, events.flags))[::-1]]
-        columns, firsts = np.unique((events.start_ns - grid.start_ns) // grid.cell_ns, True)
-        cells = Cells(grid.cells)
-        rooms = np.diff(columns, append=grid.cells + 1) - 2
-        for column, room, event in zip(columns, rooms, events[firsts].rows(), strict=True):
-            name = "NaN " * event.flags + short_name(catalog.names[event.name])
-            label = name[:room] if room >= 3 and event.kind != Kind.STEP else ""
-            ink = "bad bold" if event.flags else "dim" if event.kind == Kind.STEP else "warning"
-            cells.write(int(column), _INSTANTS[event.kind] + label, ink)
-        return Drawn(cells)
-
-    def _queue(self, row: Row) -> Drawn:
-        depths = self.surroundings.deepest(row.owner, self.grid) if self.surroundings else None
-        if depths is None or depths.max() < 0:
-            return Drawn(Cells(self.grid.cells))
-        cells = Cells.bars(heights(depths, depths.max()), "idle")
-        cells.fill((depths < 0) & (self._seen_ns > 0), "·", "rule")
-        return Drawn(cells, f"≤{depths.max():,}")
-
-    def _samples(self, row: Row) -> Drawn:
-        until_ns, top = self.run.extent.end_ns, None
-        if row.style is Style.COUNTER:
-            values = gauges.per_cell(self.events(row).by_start(), self.grid, until_ns, 1 << 62)
-        elif self.readings is not None:
-            values = self.readings.history(row.owner, row.name, self.grid, until_ns)
-            top = gauges.ceiling(self.readings, row.owner, row.name)
-        else:
-            values = np.full(self.grid.cells, np.nan)
-        known = values[np.isfinite(values)]
-        low = known.min(initial=0)
-        levels = heights(values - low, max((known.max(initial=0) - low) * HEADROOM, top or 0))
-        cells = Cells.bars(np.maximum(levels, np.isfinite(values)), "host_soft")
-        return Drawn(cells, gauges.show(row.name, known[-1] if len(known) else None))
 
     def _underline(self, cells: Cells, events: Events, search: Pattern) -> None:
         grid = self.grid

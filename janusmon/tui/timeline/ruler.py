@@ -8,12 +8,12 @@ from janusmon.model.tracks import Layer, Track
 from janusmon.model.units import duration
 from janusmon.store.busy import Grid
 from janusmon.tui.background import Later
-from janusmon.tui.draw.cells import BOX_CELLS, Cells, heights, nearest_edges
+from janusmon.tui.draw.cells import BOX_CELLS, Cells, Drawn, heights, nearest_edges
 from janusmon.tui.draw.charts import AXIS
 from janusmon.tui.draw.text import Line, Span, crop, fit
 from janusmon.tui.snapshot import Snapshot
 from janusmon.tui.state import State
-from janusmon.tui.timeline.plot import FIGURE_CELLS, MARGINS, Drawn, busy, framed
+from janusmon.tui.timeline.plot import FIGURE_CELLS, MARGINS, busy, framed
 from janusmon.tui.timeline.rows import Style, outline
 from janusmon.tui.timeline.surroundings import Surroundings
 from janusmon.tui.timeline.viewport import Viewport, fitted, round_up

@@ -9,7 +9,9 @@ from janusmon.tui.keys import Action
 
 ROUND_NS: list[int] = [step * 10**power for power in range(16) for step in (1, 2, 5)]
 _YOUNGEST_NS = 3 * 10**9
-_FITTING_NS = sorted({*ROUND_NS, *(step * 10**n for n in range(15) for step in (3, 4, 6, 8, 15))})
+_FITTING_NS = sorted(
+    {*ROUND_NS, *(step * 10**n for n in range(15) for step in (3, 4, 6, 8, 12, 15, 25))}
+)
 
 
 def round_up(length_ns: float) -> int:

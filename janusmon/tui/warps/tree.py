@@ -1,6 +1,7 @@
 """A launch's SMs, which unfold into blocks, then warps, then the levels of their sections."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,11 @@ from janusmon.model.events import Events, Ints
 from janusmon.model.intervals import Intervals, Window
 from janusmon.model.names import short_name
 from janusmon.store.busy import Grid
-from janusmon.tui.draw.cells import BOX_CELLS, Cells, heights, nearest_edges
-from janusmon.tui.timeline.plot import Drawn
+from janusmon.tui.draw.cells import BOX_CELLS, Cells, Drawn, heights, nearest_edges
 
 SM, BLOCK, WARP, LEVEL = range(4)
 _UNFOLDED_ROWS = 32
+_NEARLY_FULL = 7
 
 
 class Node(NamedTuple):
@@ -33,6 +34,10 @@ class Tree:
         self._unfolded: set[Node] = set()
         sections = sorted({total.name for total in launch.table})
         self.inks = {name: f"name{at}" for at, name in enumerate(sections)}
+        self._ids = np.flatnonzero(np.bincount(launch.sections.name))
+        inks = [self.inks[names[name]] for name in self._ids]
+        self._inks = np.array([(ink, f"{ink} swatch") for ink in inks], dtype=object)
+        self._initials = np.array([_initial(names[name]) for name in self._ids])
         sms = launch.sms
         self._zero_ns = sms.start_ns if launch.own_clocks else np.full(len(sms), sms.start_ns.min())
         self.extent = Window(0, int((sms.end_ns - self._zero_ns).max()) + 1)
@@ -106,55 +111,58 @@ class Tree:
         spans, zero_ns = self._spans(node.tier), self._zero(node)
         return Window(int(spans.start_ns[node.at]) - zero_ns, int(spans.end_ns[node.at]) - zero_ns)
 
-    def sections(self, node: Node) -> Events:
-        """Those of a level; otherwise those that have none inside them."""
+    def _rows(self, node: Node) -> Ints:
+        """The sections of a level; otherwise those that have none inside them."""
         own = self._spans(node.tier).sections(node.at)
-        events, depth = self.launch.sections[own], self.launch.depth[own]
+        depth = self.launch.depth[own]
         shown = depth == node.level if node.tier == LEVEL else np.append(np.diff(depth) <= 0, True)
-        events, zero_ns = events[shown], self._zero(node)
-        times = {"start_ns": events.start_ns - zero_ns, "end_ns": events.end_ns - zero_ns}
-        return Events.of(**times, name=events.name, value=events.value)
+        return np.flatnonzero(shown) + int(own.start)
+
+    def sections(self, node: Node) -> Events:
+        events, zero_ns = self.launch.sections[self._rows(node)], self._zero(node)
+        return replace(events, start_ns=events.start_ns - zero_ns, end_ns=events.end_ns - zero_ns)
 
     def name(self, name: int) -> str:
         return self._names[name]
 
     def draw(self, node: Node, grid: Grid) -> Drawn:
         """A full cell has the colour, or else the initial, of the section with most of it."""
-        events, window = self.sections(node), self.window(node)
-        events = events[grid.window.touches(events.start_ns, events.end_ns)]
-        names = [self._names[name] for name in np.unique(events.name)]
-        spent_ns = [_spent(events[events.name == name], grid) for name in np.unique(events.name)]
-        most = np.argmax(spent_ns, axis=0).tolist() if names else []
-        covered_ns = np.diff(Intervals.of(events).covered_before(grid.edges_ns))
+        rows, window, sections = self._rows(node), self.window(node), self.launch.sections
+        moved = grid._replace(start_ns=grid.start_ns + self._zero(node))
+        start_ns, end_ns = sections.start_ns[rows], sections.end_ns[rows]
+        most = _dominant(start_ns, end_ns, np.searchsorted(self._ids, sections.name[rows]), moved)
+        covered_ns = np.diff(Intervals.merge(start_ns, end_ns).covered_before(moved.edges_ns))
         levels = heights(covered_ns, grid.cell_ns)
-        cells = Cells.bars(levels, [self.inks[names[at]] for at in most] or "")
+        full = levels >= _NEARLY_FULL
+        cells = Cells.bars(levels, self._inks[most, full.astype(np.int64)].tolist())
+        cells.glyphs = np.where(full, self._initials[most], cells.glyphs).tolist()
         if node.tier != LEVEL:
-            whole = Intervals.merge([window.start_ns], [window.end_ns])
-            cells.fill(
-                (np.diff(whole.covered_before(grid.edges_ns)) > 0) & (levels == 0), "·", "dim"
-            )
-        for column in np.flatnonzero(levels >= 7).tolist():
-            name = names[most[column]]
-            cells.write(column, _initial(name), f"{self.inks[name]} swatch")
+            cells.fill((np.diff(grid.edges_ns.clip(*window)) > 0) & (levels == 0), "·", "dim")
         if node.tier >= WARP:
-            self._boxes(cells, events, grid)
+            wide = (end_ns - start_ns >= grid.cell_ns * BOX_CELLS) & moved.window.touches(
+                start_ns, end_ns
+            )
+            edges = nearest_edges(moved, start_ns[wide]), nearest_edges(moved, end_ns[wide])
+            for name, begin, end in zip(
+                map(self.name, sections.name[rows[wide]]), *edges, strict=True
+            ):
+                cells.box(begin, end, short_name(name), self.inks[name])
         return Drawn(cells, "" if node.tier == LEVEL else self.launch.length(window.duration_ns))
 
-    def _boxes(self, cells: Cells, events: Events, grid: Grid) -> None:
-        wide = events[events.duration_ns >= grid.cell_ns * BOX_CELLS]
-        edges = nearest_edges(grid, wide.start_ns), nearest_edges(grid, wide.end_ns)
-        for name, begin, end in zip(map(self.name, wide.name), *edges, strict=True):
-            cells.box(begin, end, short_name(name), self.inks[name])
 
-
-def _spent(events: Events, grid: Grid) -> Ints:
-    """The summed time of events in each cell, however they overlap."""
+def _dominant(start_ns: Ints, end_ns: Ints, group: Ints, grid: Grid) -> Ints:
+    """For each cell, the group whose spans add up to most of it, however they overlap."""
+    groups, window = int(group.max(initial=0)) + 1, grid.window
+    # Laid end to end, the groups are one long row of cells.
+    apart_ns = group * window.duration_ns - window.start_ns
+    edges_ns = np.arange(groups * grid.cells + 1) * grid.cell_ns
     before_ns = []
-    for times_ns in (np.sort(events.start_ns), np.sort(events.end_ns)):
-        passed = np.searchsorted(times_ns, grid.edges_ns)
-        before_ns.append(passed * grid.edges_ns - np.append(0, times_ns.cumsum())[passed])
-    spent_ns: Ints = np.diff(before_ns[0] - before_ns[1])
-    return spent_ns
+    for times_ns in (start_ns, end_ns):
+        times_ns = np.sort(times_ns.clip(*window) + apart_ns)
+        passed = np.searchsorted(times_ns, edges_ns)
+        before_ns.append(passed * edges_ns - np.append(0, times_ns.cumsum())[passed])
+    most: Ints = np.diff(before_ns[0] - before_ns[1]).reshape(groups, -1).argmax(axis=0)
+    return most
 
 
 def _initial(name: str) -> str:

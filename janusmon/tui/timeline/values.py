@@ -1,0 +1,59 @@
+"""The rows that are not busy time: instants, queue depth, counters and gauges."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from janusmon.model.events import Kind
+from janusmon.model.names import short_name
+from janusmon.tui import gauges
+from janusmon.tui.draw.cells import Cells, Drawn, heights
+from janusmon.tui.draw.charts import HEADROOM
+from janusmon.tui.timeline.rows import Row, Style
+from janusmon.tui.timeline.surroundings import Surroundings
+from janusmon.tui.timeline.visible import Visible
+
+_INSTANTS: dict[int, str] = {Kind.MARK: "●", Kind.STEP: "|", Kind.TENSOR: "◆"}
+
+
+def instants(visible: Visible, row: Row) -> Drawn:
+    grid, catalog = visible.grid, visible.run.catalog
+    events = visible.events(row)
+    faulty = [x for x in np.unique(events.attrs) if catalog.attrs[x].get("nan_count")]
+    events = replace(events, flags=np.isin(events.attrs, faulty).astype(np.uint8))
+    # Of those that share a cell, the one shown is a tensor with NaNs, else any tensor.
+    events = events[np.lexsort((events.kind, events.flags))[::-1]]
+    columns, firsts = np.unique((events.start_ns - grid.start_ns) // grid.cell_ns, True)
+    cells = Cells(grid.cells)
+    rooms = np.diff(columns, append=grid.cells + 1) - 2
+    for column, room, event in zip(columns, rooms, events[firsts].rows(), strict=True):
+        name = "NaN " * event.flags + short_name(catalog.names[event.name])
+        label = name[:room] if room >= 3 and event.kind != Kind.STEP else ""
+        ink = "bad bold" if event.flags else "dim" if event.kind == Kind.STEP else "warning"
+        cells.write(int(column), _INSTANTS[event.kind] + label, ink)
+    return Drawn(cells)
+
+
+def queue(visible: Visible, row: Row, surroundings: Surroundings | None) -> Drawn:
+    depths = surroundings.deepest(row.owner, visible.grid) if surroundings else None
+    if depths is None or depths.max() < 0:
+        return Drawn(Cells(visible.grid.cells))
+    cells = Cells.bars(heights(depths, depths.max()), "idle")
+    cells.fill((depths < 0) & (visible.seen_ns > 0), "·", "rule")
+    return Drawn(cells, f"≤{depths.max():,}")
+
+
+def samples(visible: Visible, row: Row, readings: gauges.Readings | None) -> Drawn:
+    until_ns, top = visible.run.extent.end_ns, None
+    if row.style is Style.COUNTER:
+        values = gauges.per_cell(visible.events(row).by_start(), visible.grid, until_ns, 1 << 62)
+    elif readings is not None:
+        values = readings.history(row.owner, row.name, visible.grid, until_ns)
+        top = gauges.ceiling(readings, row.owner, row.name)
+    else:
+        values = np.full(visible.grid.cells, np.nan)
+    known = values[np.isfinite(values)]
+    low = known.min(initial=0)
+    levels = heights(values - low, max((known.max(initial=0) - low) * HEADROOM, top or 0))
+    cells = Cells.bars(np.maximum(levels, np.isfinite(values)), "host_soft")
+    return Drawn(cells, gauges.show(row.name, known[-1] if len(known) else None))
