@@ -1,3 +1,8 @@
 janus_adapter(cupti
   tracing.c library.c flusher.c buffers.c records.c calls.c functions.c submissions.c
-  devices.c streams.c symbols.c waits.c)
+  devices.c streams.c symbols.c shapes.c waits.c)
+
+# A launch passes through half of these files, on the program's own thread.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT whole_program)
+set_property(TARGET janus_cupti PROPERTY INTERPROCEDURAL_OPTIMIZATION ${whole_program})

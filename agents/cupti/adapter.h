@@ -26,6 +26,7 @@
 #define ANY (WORK | JANUS_METRIC_MEMORY)
 
 static inline uint32_t scatter(uint64_t key) { return key * 0x9E3779B97F4A7C15u >> 32; }
+static inline int64_t unless_zero(uint32_t id) { return id ? id : JANUS_ABSENT; }
 
 /* library.c */
 
@@ -102,15 +103,27 @@ struct stream {
     _Atomic int64_t reached_ns;
 };
 
+/* The streams that one thread has used lately. */
+struct handles {
+    struct handle {
+        CUcontext context;
+        CUstream handle;
+        uint32_t generation;
+        struct stream *stream;
+    } recent[8];
+};
+
 /* NULL if the device is not a valid one. OTHER_STREAMS also stands for the device as a whole. */
 struct stream *stream_by_id(uint32_t device, uint32_t id);
-struct stream *stream_by_handle(CUcontext context, CUstream handle, bool per_thread);
+struct stream *stream_by_handle(struct handles *remembered, CUcontext context, CUstream handle,
+                                bool per_thread);
 struct stream *stream_unknown(CUcontext context);
 void streams_forget_handles(void);
 
-/* symbols.c */
+/* symbols.c, shapes.c */
 
 uint32_t symbol_id(const char *text);
+uint32_t shape_id(const CUpti_ActivityKernel10 *kernel);
 
 /* waits.c */
 
@@ -157,8 +170,8 @@ void buffers_adapt(void);
 struct submission;
 
 /* NULL if too much is undelivered already. */
-struct submission *submission_begin(const struct janus_event *work, bool graph,
-                                    struct stream *stream);
+struct submission *submission_begin(const struct janus_event *launch, enum janus_kind kind,
+                                    uint32_t name, bool graph, struct stream *stream);
 void submission_returned(struct submission *, struct stream *, int64_t now_ns, bool succeeded);
 void work_delivered(uint32_t corr);
 void call_delivered(uint32_t corr);

@@ -6,6 +6,9 @@
 
 #define MAX_FUNCTIONS 2048 /* in each API; CUDA 13 has under 900 */
 
+/* Inlined, these would look up the thread's storage at each use, and slow the ignored calls. */
+#define APART __attribute__((noinline))
+
 static struct function functions[2][MAX_FUNCTIONS];
 static uint32_t graph_name, copy_name, memset_name;
 
@@ -20,6 +23,7 @@ static _Thread_local struct call {
     struct submission *submission;
     struct janus_event event;
     uint64_t token;
+    struct handles handles;
 } current;
 
 static void enable_api(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
@@ -51,10 +55,11 @@ void calls_enable(CUpti_SubscriberHandle subscriber, uint32_t metrics) {
     enable_api(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, metrics);
 }
 
-static struct stream *locate(const struct call *call, CUcontext context) {
+static struct stream *locate(struct call *call, CUcontext context) {
     if (!call->arguments.has_stream)
         return stream_unknown(context);
-    return stream_by_handle(context, call->arguments.stream, call->function->per_thread);
+    return stream_by_handle(&call->handles, context, call->arguments.stream,
+                            call->function->per_thread);
 }
 
 static void submit(struct call *call, enum janus_kind kind, uint32_t name) {
@@ -63,15 +68,12 @@ static void submit(struct call *call, enum janus_kind kind, uint32_t name) {
     call->event.attrs = 0;
     if (atomic_load_explicit(&captures, RELAXED))
         return;
-    struct janus_event work = call->event;
-    work.kind = kind;
-    work.name = name;
-    call->submission =
-        submission_begin(&work, call->function->role == LAUNCHES_GRAPH, call->stream);
+    call->submission = submission_begin(&call->event, kind, name,
+                                        call->function->role == LAUNCHES_GRAPH, call->stream);
 }
 
-static void enter(struct call *call, const CUpti_CallbackData *data) {
-    call->arguments = read_arguments(call->function, data->functionParams);
+APART static void enter(struct call *call, const CUpti_CallbackData *data) {
+    read_arguments(call->function, data->functionParams, &call->arguments);
     call->stream = locate(call, data->context);
     call->submission = NULL;
     call->event = (struct janus_event){.kind = JANUS_CALL,
@@ -127,7 +129,7 @@ static void end_capture(void) {
     }
 }
 
-static void leave(struct call *call, const CUpti_CallbackData *data) {
+APART static void leave(struct call *call, const CUpti_CallbackData *data) {
     enum role role = call->function->role;
     bool succeeded = !data->functionReturnValue || !*(const int *)data->functionReturnValue;
     call->event.end_ns = janus_now();

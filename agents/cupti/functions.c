@@ -153,25 +153,25 @@ static void *pointer_at(const void *base, size_t place) {
     return pointer;
 }
 
-struct arguments read_arguments(const struct function *function, const void *parameters) {
+void read_arguments(const struct function *function, const void *parameters,
+                    struct arguments *found) {
     static const struct layout nothing;
     const struct layout *layout = function->layout && parameters ? function->layout : &nothing;
-    struct arguments found = {.has_stream = function->synchronous};
+    *found = (struct arguments){.has_stream = function->synchronous};
     const void *holder = layout->config ? pointer_at(parameters, layout->config) : parameters;
     if (layout->stream && holder) {
-        found.has_stream = true;
-        found.stream = pointer_at(holder, layout->stream);
+        found->has_stream = true;
+        found->stream = pointer_at(holder, layout->stream);
     }
     if (layout->event)
-        found.event = (intptr_t)pointer_at(parameters, layout->event);
-    found.drains = function->role == WAITS_FOR_DEVICE || function->role == WAITS_FOR_STREAM;
+        found->event = (intptr_t)pointer_at(parameters, layout->event);
+    found->drains = function->role == WAITS_FOR_DEVICE || function->role == WAITS_FOR_STREAM;
     if (function->role == COPIES && function->synchronous) {
         enum cudaMemcpyKind direction = cudaMemcpyDefault;
         if (layout->direction)
             memcpy(&direction, (const char *)parameters + layout->direction - 1, sizeof direction);
         /* A copy within the GPUs does not wait, and one to them may return once it is staged. */
-        found.blocks = !function->within_gpus && direction != cudaMemcpyDeviceToDevice;
-        found.drains = function->to_host || direction == cudaMemcpyDeviceToHost;
+        found->blocks = !function->within_gpus && direction != cudaMemcpyDeviceToDevice;
+        found->drains = function->to_host || direction == cudaMemcpyDeviceToHost;
     }
-    return found;
 }

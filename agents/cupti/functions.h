@@ -42,6 +42,7 @@ struct arguments {
 
 /* `name` is CUPTI's name for the function, such as cudaMemcpyAsync_ptsz_v7000. */
 struct function describe_function(const char *name, uint32_t metrics);
-struct arguments read_arguments(const struct function *function, const void *parameters);
+void read_arguments(const struct function *function, const void *parameters,
+                    struct arguments *found);
 
 #endif

@@ -10,14 +10,13 @@
 #define RECENT_ALLOCATIONS 1024
 #define OVERHEAD_DATA_VERSION 22
 
-static struct { uint32_t kernel, graph, peers, thread_lane, memory_lane; } keys;
+static struct { uint32_t graph, peers, thread_lane, memory_lane; } keys;
 
 static struct { uint32_t copies[JANUS_PTOP + 1], memset, wait, allocation, release; } names;
 
 void records_prepare(void) {
     static const char *const copies[] = {"Memcpy",      "Memcpy HtoD", "Memcpy DtoH",
                                          "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
-    keys.kernel = janus_name("grid[3] block[3] registers shared_bytes graph");
     keys.graph = janus_name("graph");
     keys.peers = janus_name("src_device dst_device graph");
     keys.thread_lane = janus_name("kind ident");
@@ -34,8 +33,6 @@ void say_migrations_are_unmeasured(void) {
     janus_notice(false, "The program uses managed memory. Its migrations are not measured: they "
                         "count as part of the kernels that wait for them.");
 }
-
-static int64_t unless_zero(uint32_t id) { return id ? id : JANUS_ABSENT; }
 
 static uint32_t graph_attrs(uint32_t graph) {
     int64_t id = graph;
@@ -72,18 +69,9 @@ static bool place_work(struct janus_event *event, uint32_t device, uint32_t id) 
          place_work(event, (record)->deviceId, (record)->streamId))
 
 static bool read_kernel(const CUpti_ActivityKernel10 *record, struct janus_event *event) {
-    int64_t shape[] = {record->gridX,
-                       record->gridY,
-                       record->gridZ,
-                       record->blockX,
-                       record->blockY,
-                       record->blockZ,
-                       record->registersPerThread,
-                       (int64_t)record->staticSharedMemory + record->dynamicSharedMemory,
-                       unless_zero(record->graphId)};
     event->kind = JANUS_KERNEL;
     event->name = symbol_id(record->name);
-    event->attrs = janus_fields(JANUS_ATTRS, keys.kernel, shape, COUNT(shape));
+    event->attrs = shape_id(record);
     event->value = JANUS_UNKNOWN_BYTES;
     event->aux = record->gridId;
     return READ_WORK(event, record);

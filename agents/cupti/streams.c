@@ -3,7 +3,6 @@
 
 #define MAX_STREAMS 4096
 #define BUCKETS (4 * MAX_STREAMS)
-#define REMEMBERED_HANDLES 8
 
 static struct stream streams[MAX_STREAMS + MAX_DEVICES];
 static uint32_t stream_count;
@@ -14,13 +13,6 @@ static _Atomic(struct stream *) buckets[BUCKETS];
 
 /* A new stream or context may have the address of an old one. */
 static _Atomic uint32_t generation = 1;
-
-static _Thread_local struct remembered {
-    CUcontext context;
-    CUstream handle;
-    uint32_t generation;
-    struct stream *stream;
-} remembered[REMEMBERED_HANDLES];
 
 static _Atomic(struct stream *) *find(uint32_t device, uint32_t id, struct stream **stream) {
     for (uint32_t at = scatter((uint64_t)device << 32 | id);; at++) {
@@ -74,11 +66,13 @@ struct stream *stream_unknown(CUcontext context) {
                                                            : NULL;
 }
 
-struct stream *stream_by_handle(CUcontext context, CUstream handle, bool per_thread) {
+struct stream *stream_by_handle(struct handles *remembered, CUcontext context, CUstream handle,
+                                bool per_thread) {
     if (!handle)
         handle = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     uint32_t current = atomic_load_explicit(&generation, ACQUIRE), id;
-    struct remembered *known = &remembered[scatter((uintptr_t)handle) % REMEMBERED_HANDLES];
+    struct handle *known =
+        &remembered->recent[scatter((uintptr_t)handle) % COUNT(remembered->recent)];
     if (known->generation == current && known->handle == handle && known->context == context)
         return known->stream;
     struct stream *unknown = stream_unknown(context);
@@ -87,7 +81,7 @@ struct stream *stream_by_handle(CUcontext context, CUstream handle, bool per_thr
     if (!unknown || cupti.GetStreamIdEx(context, is_default ? NULL : handle,
                                         handle == CU_STREAM_PER_THREAD, &id))
         return unknown;
-    *known = (struct remembered){context, handle, current, stream_by_id(unknown->device, id)};
+    *known = (struct handle){context, handle, current, stream_by_id(unknown->device, id)};
     return known->stream;
 }
 

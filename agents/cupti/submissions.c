@@ -35,18 +35,20 @@ static _Atomic uint32_t work_seen[RECENT_CALLS], call_seen[RECENT_CALLS];
 static uint32_t published;
 static int64_t watermark_ns;
 
-struct submission *submission_begin(const struct janus_event *work, bool graph,
-                                    struct stream *stream) {
+struct submission *submission_begin(const struct janus_event *launch, enum janus_kind kind,
+                                    uint32_t name, bool graph, struct stream *stream) {
     for (int try = 0; try < TRIES; try++) {
-        uint32_t at = atomic_fetch_add_explicit(&next_slot, 1, RELAXED) % SLOTS;
+        /* Threads may race for `next_slot`: it is only a hint, and the state decides. */
+        uint32_t at = atomic_load_explicit(&next_slot, RELAXED) % SLOTS;
+        atomic_store_explicit(&next_slot, at + 1, RELAXED);
         uint8_t expected = FREE;
         if (!atomic_compare_exchange_strong(&states[at], &expected, CLAIMED))
             continue;
-        slots[at] = (struct submission){.begun_ns = work->start_ns,
+        slots[at] = (struct submission){.begun_ns = launch->start_ns,
                                         .stream = stream,
-                                        .corr = (uint32_t)work->corr,
-                                        .name = work->name,
-                                        .kind = work->kind,
+                                        .corr = (uint32_t)launch->corr,
+                                        .name = name,
+                                        .kind = kind,
                                         .graph = graph};
         atomic_store_explicit(&states[at], PENDING, RELEASE);
         return &slots[at];

@@ -262,6 +262,16 @@ uint32_t find_function(const char *name, bool *runtime) {
     violation("the script names a function of this release");
 }
 
+static void ignore(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+    (void)user, (void)domain, (void)id, (void)data;
+}
+
+void bypass_client(bool bypass) {
+    static CUpti_CallbackFunc client;
+    client = client ? client : subscriber;
+    subscriber = bypass ? ignore : client;
+}
+
 static void call_back(CUpti_CallbackDomain domain, uint32_t id, const void *data) {
     if (!subscriber || !callbacks[domain][id] || gone)
         return;

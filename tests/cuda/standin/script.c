@@ -18,6 +18,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define DEFAULT_STREAM 7
+#define BURST 256
 
 union parameters {
     cudaLaunchKernel_v7000_params launch;
@@ -153,23 +154,30 @@ static void launch_on_threads(const struct step *step) {
         pthread_join(threads[at], NULL);
 }
 
+static int64_t burst_ns(const struct call *call, struct step step) {
+    int64_t began_ns = thread_cpu_ns();
+    for (int at = 0; at < BURST; at++) {
+        step.corr = ++correlations;
+        callbacks(call, &step, true);
+        callbacks(call, &step, false);
+    }
+    return thread_cpu_ns() - began_ns;
+}
+
 /* Prints the CPU time that the client spends in the callbacks of `count` launches, on their
  * buffers, and on its own thread between flushes. Launches come in bursts, at about the highest
  * rate that a driver takes. */
 static void measure(struct step step) {
-    enum { BURST = 256 };
     struct call call;
     int64_t calling_ns = 0;
     completing_ns = between_flushes_ns = 0;
     prepare(&call, &step);
     for (int64_t done = 0; done < step.count; done += BURST) {
-        int64_t began_ns = step.start = monotonic_ns(), began_cpu_ns = thread_cpu_ns();
-        for (int at = 0; at < BURST; at++) {
-            step.corr = ++correlations;
-            callbacks(&call, &step, true);
-            callbacks(&call, &step, false);
-        }
-        calling_ns += thread_cpu_ns() - began_cpu_ns;
+        int64_t began_ns = step.start = monotonic_ns();
+        bypass_client(true);
+        calling_ns -= burst_ns(&call, step);
+        bypass_client(false);
+        calling_ns += burst_ns(&call, step);
         for (int at = 0; at < BURST; at++, step.start += 3000) {
             step.corr = correlations - BURST + 1 + at;
             step.grid = 1 + at % 16;

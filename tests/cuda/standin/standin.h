@@ -31,6 +31,8 @@ uint32_t cupti_thread_id(void);
 uint32_t find_function(const char *name, bool *runtime);
 void api_callback(bool runtime, uint32_t id, bool entering, const void *parameters,
                   const struct step *step);
+/* Sends callbacks to an empty function, to measure what making them costs. */
+void bypass_client(bool bypass);
 bool records_function(bool runtime, uint32_t id);
 bool is_enabled(int kind);
 bool has_correlation(void);
