@@ -21,7 +21,7 @@ _SIGMAS = 2.5
 _DRIFT = 0.02  # two runs differ by about this much even when the steps within each agree
 # With a share w of the time spent waiting for a CPU, identical runs were seen to differ by up to:
 _CROWDED_DRIFT = 0.9  # times w squared, once the waiting is taken out
-_UNEVEN_DRIFT = 0.15  # times w, between one kernel and the others
+_UNEVEN_DRIFT = 0.15  # times w, in their fastest steps, and between one kernel and the others
 _MIN_CYCLES = 6
 _MAX_PERIOD = 100
 _FLUKE = 1e-5  # the chance that noise passes for a cycle
@@ -104,6 +104,7 @@ class Change:
         if others is not None:
             shared = max(others - 1, 0) + _UNEVEN_DRIFT * waits[1]
             crowded_ns = min(crowded_ns, shared * faster.value_ns + (spread_ns or 0))
+        crowded_ns = max(crowded_ns, _UNEVEN_DRIFT * max(waits) * old.value_ns)
         drift_ns = _DRIFT * old.value_ns
         known = spread_ns is not None or crowded_ns > drift_ns
         noise_ns = round(max(spread_ns or 0, crowded_ns, drift_ns)) if known else None

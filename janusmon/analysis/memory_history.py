@@ -11,7 +11,8 @@ from janusmon.analysis.columns import groups
 from janusmon.analysis.memory import by_space
 from janusmon.analysis.scene import Scene
 from janusmon.analysis.selection import SLICE_EVENTS
-from janusmon.model.events import RANGES, Direction, Flag, Ints, Kind
+from janusmon.analysis.tables import direction_name
+from janusmon.model.events import RANGES, Flag, Ints, Kind
 from janusmon.model.intervals import Window
 from janusmon.store.store import Store
 
@@ -77,7 +78,7 @@ def transfers(scene: Scene) -> list[Transfer]:
             copy.start_ns,
             copy.duration_ns,
             copy.lane,
-            Direction(copy.flags & Flag.DIRECTION).name,
+            direction_name(copy.flags),
             None if copy.value < 0 else copy.value,
             "pageable"
             if copy.flags & Flag.PAGEABLE

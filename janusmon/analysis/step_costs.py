@@ -3,17 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from janusmon.analysis.change import Level, level
 from janusmon.analysis.columns import groups
 from janusmon.analysis.host import PROFILER_STEP
-from janusmon.analysis.results import Budget
+from janusmon.analysis.results import Budget, KernelTotal, NamedTotal, TransferTotal
 from janusmon.analysis.scene import Scene
+from janusmon.analysis.tables import direction_name, tables
 from janusmon.model.entities import Device
-from janusmon.model.events import RANGES, WORK, Direction, Events, Flag, Ints, Kind, Mask
+from janusmon.model.events import RANGES, WORK, Events, Flag, Ints, Kind
 from janusmon.model.intervals import Window
 from janusmon.store.store import Store
 
@@ -52,15 +54,8 @@ class StepCosts:
     ranges: dict[str, Cost]
 
 
-class _Rows(NamedTuple):
-    """Events, or totals of them, each in a step."""
-
-    kind: Ints
-    name: Ints
-    flags: Ints
-    step: Ints
-    calls: Ints
-    total_ns: Ints
+_Named: TypeAlias = tuple[dict[str, Cost], dict[str, Cost], dict[str, Cost]]
+"""Kernels, transfers and ranges."""
 
 
 def step_costs(scene: Scene, window: Window | None, by_step: bool) -> StepCosts:
@@ -68,29 +63,26 @@ def step_costs(scene: Scene, window: Window | None, by_step: bool) -> StepCosts:
     store, steps = scene.store, scene.steps if by_step else None
     if steps is not None:
         edges_ns = steps.edges_ns[-_MAX_STEPS - 1 :]
-        rows = _by_step(scene.events, edges_ns)
+        span, steps_ns = Window(int(edges_ns[0]), int(edges_ns[-1])), np.diff(edges_ns)
+        kernels, transfers, ranges = _in_a_step(scene, span, edges_ns)
         budgets = [view.diagnosis(steps, scene.has_device).step_budgets for view in scene.views]
     else:
-        span = window or store.extent(WORK) or store.extent(RANGES) or Window(0, 0)
-        edges_ns, rows = np.array(span), _whole(store, window)
+        span = window or store.extent(WORK) or store.extent([*RANGES, Kind.WARP]) or Window(0, 0)
+        kernels, transfers, ranges = _in_all(store, window)
+        # A profile that has no timeline has only the sum of its work.
+        work_ns = sum(each.level.value_ns for each in (*kernels.values(), *transfers.values()))
+        steps_ns = np.array([span.duration_ns or round(work_ns)])
         budgets = [(view.budget,) for view in scene.views if scene.window == span]
-    steps_ns = np.diff(edges_ns)
-
-    def costs(chosen: Mask, keys: Ints, label: Callable[[int], str]) -> dict[str, Cost]:
-        return _costs(_Rows(*(column[chosen] for column in rows)), keys[chosen], label, steps_ns)
-
-    name = store.catalog.names.__getitem__
-    ranges = costs(np.isin(rows.kind, RANGES), rows.name, name)
     return StepCosts(
         store.info.title,
         steps.origin if steps else None,
         steps_ns,
         level(steps_ns.astype(np.float64)),
-        _cpu_wait(store, Window(int(edges_ns[0]), int(edges_ns[-1]))),
+        _cpu_wait(store, span),
         all(device.api in _GPU_APIS for device in used_devices(store)),
         _budget(budgets),
-        costs(rows.kind == Kind.KERNEL, rows.name, name),
-        costs(rows.kind == Kind.COPY, rows.flags & Flag.DIRECTION, lambda x: Direction(x).name),
+        kernels,
+        transfers,
         {name: cost for name, cost in ranges.items() if not PROFILER_STEP.match(name)},
     )
 
@@ -105,41 +97,49 @@ def _cpu_wait(store: Store, window: Window) -> float | None:
     """On the most crowded host. Each sample covers the time since the one before."""
     gauges = store.events(Window(window.start_ns, window.end_ns + _MAX_SAMPLE_NS), [Kind.GAUGE])
     gauges = gauges[gauges.name == store.catalog.find_name("cpu_wait_percent")]
-    shares = [
-        float(np.average(gauges.sample[rows], weights=covers_ns)) / 100
-        for _, rows in groups(gauges.lane)
-        if (
-            covers_ns := np.diff(gauges.start_ns[rows].clip(*window), prepend=window.start_ns)
-        ).any()
-    ]
+    shares = []
+    for _, rows in groups(gauges.lane):
+        covers_ns = np.diff(gauges.start_ns[rows].clip(*window), prepend=window.start_ns)
+        if covers_ns.any():
+            shares.append(float(np.average(gauges.sample[rows], weights=covers_ns)) / 100)
     return min(max(shares), _MAX_WAIT) if shares else None
 
 
-def _by_step(events: Events, edges_ns: Ints) -> _Rows:
-    window = Window(int(edges_ns[0]), int(edges_ns[-1]))
-    events = events[events.is_kind(*WORK, *RANGES) & window.holds(events.start_ns)]
-    step = np.searchsorted(edges_ns, events.start_ns, side="right") - 1
-    kind, name, flags = np.array([events.kind, events.name, events.flags], dtype=np.int64)
-    return _Rows(kind, name, flags, step, np.ones_like(step), events.duration_ns)
+def _in_a_step(scene: Scene, span: Window, edges_ns: Ints) -> _Named:
+    events, name = scene.events[span.holds(scene.events.start_ns)], scene.catalog.names.__getitem__
+    kernels, copies, ranges = events.only(Kind.KERNEL), events.only(Kind.COPY), events.only(*RANGES)
+    return (
+        _costs(kernels, kernels.name, name, edges_ns),
+        _costs(copies, copies.flags & int(Flag.DIRECTION), direction_name, edges_ns),
+        _costs(ranges, ranges.name, name, edges_ns),
+    )
 
 
-def _whole(store: Store, window: Window | None) -> _Rows:
-    totals = store.totals(window)
-    calls, total_ns = totals.rows["count"], totals.rows["total_ns"]
-    return _Rows(totals.kind, totals.name, totals.flags, np.zeros_like(calls), calls, total_ns)
-
-
-def _costs(rows: _Rows, keys: Ints, label: Callable[[int], str], steps_ns: Ints) -> dict[str, Cost]:
+def _costs(
+    events: Events, keys: NDArray[np.integer[Any]], label: Callable[[int], str], edges_ns: Ints
+) -> dict[str, Cost]:
     """The undisturbed time of a call, by the calls in a step: so rare kernels count too."""
-    steps = len(steps_ns)
+    step = np.searchsorted(edges_ns, events.start_ns, side="right") - 1
+    steps, duration_ns = len(edges_ns) - 1, events.duration_ns
     costs = {}
-    for key, own in nlargest(_MAX_NAMES, groups(keys), lambda each: rows.total_ns[each[1]].sum()):
-        calls = np.bincount(rows.step[own], rows.calls[own], steps)
-        total_ns = np.bincount(rows.step[own], rows.total_ns[own], steps)
-        count = float(calls.mean())
+    for key, own in nlargest(_MAX_NAMES, groups(keys), lambda each: duration_ns[each[1]].sum()):
+        calls = np.bincount(step[own], minlength=steps)
+        total_ns = np.bincount(step[own], duration_ns[own], steps)
         per_call = level(total_ns[calls > 0] / calls[calls > 0])
-        costs[label(key)] = Cost(per_call.times(count), count)
+        costs[label(key)] = Cost(per_call.times(len(own) / steps), len(own) / steps)
     return costs
+
+
+def _in_all(store: Store, window: Window | None) -> _Named:
+    def cost(row: KernelTotal | TransferTotal | NamedTotal) -> Cost:
+        return Cost(Level(row.total_ns, row.total_ns), row.count or 1)
+
+    found = tables(store.totals(window), store.catalog, store.info.reported)
+    return (
+        {row.name: cost(row) for row in found.kernels[:_MAX_NAMES]},
+        {row.direction: cost(row) for row in found.transfers},
+        {row.name: cost(row) for row in (*found.warps, *found.ranges)[:_MAX_NAMES]},
+    )
 
 
 def _budget(by_device: Sequence[Sequence[Budget]]) -> dict[str, Level]:

@@ -5,7 +5,8 @@ from collections import Counter as Tally
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created_metrics
 
-from janusmon.model.events import WORK, Direction, Flag, Ints, Kind
+from janusmon.analysis.tables import direction_name
+from janusmon.model.events import WORK, Ints, Kind
 from janusmon.model.intervals import Intervals, Window
 from janusmon.model.names import short_name
 from janusmon.model.totals import Totals
@@ -99,7 +100,7 @@ class RunMetrics:
                 self._kernels.labels(*device, kernel).inc(count)
                 self._kernel_time.labels(*device, kernel).inc(time_ns / 1e9)
             else:
-                direction = Direction(flags & Flag.DIRECTION).name
+                direction = direction_name(flags)
                 self._copies.labels(*device, direction).inc(count)
                 self._copy_time.labels(*device, direction).inc(time_ns / 1e9)
                 self._copy_bytes.labels(*device, direction).inc(size_bytes)

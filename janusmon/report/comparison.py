@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from janusmon.analysis.change import Change
@@ -184,6 +185,7 @@ def _data(comparison: Comparison, verdict: Verdict) -> dict[str, Any]:
         ]
 
     tensor_keys = "name", "old", "new", "difference", "mismatch"
+    tensors = [{key: getattr(each, key) for key in tensor_keys} for each in comparison.tensors]
     return {
         "schema": _SCHEMA,
         "per_step": comparison.per_step,
@@ -197,9 +199,7 @@ def _data(comparison: Comparison, verdict: Verdict) -> dict[str, Any]:
         "went": [each.name for each in comparison.went],
         "transfers": listed(comparison.transfers),
         "ranges": listed(comparison.ranges),
-        "tensors": [
-            {key: getattr(each, key) for key in tensor_keys} for each in comparison.tensors
-        ],
+        "tensors": msgspec.json.decode(msgspec.json.encode(tensors)),  # NaN and infinity to null
         "warnings": comparison.warnings,
         "passed": not verdict.failures if verdict.gated else None,
         "failures": verdict.failures,

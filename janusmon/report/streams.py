@@ -143,8 +143,9 @@ def _path(scene: Scene, graph: Dependencies) -> Topic:
 
 def deadlocks(scene: Scene) -> Topic:
     catalog, found = scene.catalog, unfinished(scene.store)
-    cycle = [lane_label(catalog, lane) for lane in found.cycle]
     hung = next(hang.find(scene), None)
+    # Healthy ranks that are killed one collective apart leave a cycle too, but not for long.
+    cycle = [lane_label(catalog, lane) for lane in found.cycle] if hung else []
     if cycle:
         verdict = (
             f"Deadlock: {cycle[0]} waits for {', which waits for '.join([*cycle[1:], cycle[0]])}."

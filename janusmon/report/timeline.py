@@ -27,7 +27,7 @@ _FULL = 99  # a cell's height when it has no gap
 def timeline(
     store: Store, steady: Window, steps: Steps | None, places: Sequence[Window]
 ) -> dict[str, Any] | None:
-    """Times count from the start of the run, so that a double holds them exactly."""
+    """Times count from the first thing drawn, so that a double holds them exactly."""
     extent = drawn_extent(store)
     if extent is None:
         return None
@@ -50,6 +50,7 @@ def timeline(
     steps_ns = (steps.edges_ns[-_MAX_SPANS:] - extent.start_ns).tolist() if steps else []
     return {
         "origin": str(extent.start_ns),
+        "zero": extent.start_ns - (store.extent() or extent).start_ns,  # as the plots count
         "duration": extent.duration_ns,
         "cell": grid.cell_ns,
         "full": _FULL,

@@ -12,6 +12,7 @@ from janusmon.model.entities import Lane, LaneKind, Source
 from janusmon.model.events import Event, Flag, Kind
 from janusmon.model.facts import Progress
 from janusmon.model.intervals import Window
+from janusmon.report.streams import deadlocks
 from janusmon.session.files import open_files
 from tests.support.runs import RunBuilder
 
@@ -158,7 +159,8 @@ def test_a_real_path_covers_its_step_exactly_and_the_graph_stays_small(traces, t
     assert 0 < len(graph.boxes) <= 40
 
 
-def test_ranks_that_queue_collectives_in_opposite_orders_are_a_cycle():
+@pytest.mark.parametrize(("open_ns", "verdict"), [(10**10, "Deadlock: "), (10**6, "No deadlock")])
+def test_ranks_that_stay_in_opposite_collectives_are_deadlocked(open_ns, verdict):
     run = RunBuilder()
     order = ["ncclDevKernel_AllReduce_Sum", "ncclDevKernel_AllGather"]
     for rank in (0, 1):
@@ -168,8 +170,9 @@ def test_ranks_that_queue_collectives_in_opposite_orders_are_a_cycle():
         names = [run.catalog.name(name) for name in order[:: 1 - 2 * rank]]
         begun = [Event(at, at, Kind.KERNEL, stream, name) for at, name in enumerate(names)]
         begun.append(Event(5, 5, Kind.SYNC, thread, run.catalog.name("sync")))
-        run.writer.progress(source, Progress(tuple(begun), ended_ns=10**10, clean=False))
+        run.writer.progress(source, Progress(tuple(begun), ended_ns=open_ns, clean=False))
     store = run.finish()
+    assert deadlocks(Scene.load(store)).sections[0].blocks[0].startswith(verdict)
     found, lanes = unfinished(store), store.catalog.lanes
     assert [lanes[lane].kind for lane in found.cycle] == [LaneKind.STREAM] * 2
     for sync in (each for each in found.stuck if each.name == "sync"):

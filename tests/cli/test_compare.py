@@ -73,3 +73,11 @@ def test_names_stay_text(traces):
 def test_a_limit_that_is_not_a_percentage_is_refused(limit):
     result = janus("profile", "compare", "old", "new", f"--fail-above={limit}", status=2)
     assert "such as 5%" in result.stderr
+
+
+def test_profiles_that_have_only_totals_are_compared(tmp_path):
+    for name, time_us in ("old", 100), ("new", 120):
+        profile = {"kernels": {"gemm": {"execution_time_us": time_us}}, "transfers": {}}
+        (tmp_path / f"{name}.json").write_text(json.dumps(profile))
+    found = compared(tmp_path / "old.json", tmp_path / "new.json", "--fail-above=5%", status=1)
+    assert "kernel gemm (+20.0 µs, +20.0%)" in found["failures"][0]

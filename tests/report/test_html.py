@@ -74,7 +74,7 @@ def test_the_timeline_draws_what_ran_and_zooms_and_pans(open_page, tmp_path):
     page = open_page("profile", "analyze", starved(tmp_path / "run.janus"))
     view = page.locator("#view")
     assert view.inner_text() == "Showing 100 ms from 0 ns"
-    _, columns = page.evaluate(PAINTED, COMPUTE)
+    row, columns = page.evaluate(PAINTED, COMPUTE)
     starts = [x for x in columns if x - 1 not in columns]
     assert len(starts) == 10
     assert len(columns) / 10 / (starts[1] - starts[0]) == pytest.approx(0.3, abs=0.03)
@@ -88,6 +88,8 @@ def test_the_timeline_draws_what_ran_and_zooms_and_pans(open_page, tmp_path):
     view.filter(has_text="Showing 20.4 ms").wait_for()
     page.keyboard.press("0")
     assert view.inner_text() == "Showing 100 ms from 0 ns"
+    page.uncheck("#threads")
+    assert page.evaluate(PAINTED, COMPUTE)[0] < row
 
 
 def test_a_finding_leads_to_its_place_even_in_epoch_nanoseconds(open_page, tmp_path):

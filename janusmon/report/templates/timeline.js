@@ -1,24 +1,27 @@
-// Draws the data of report/timeline.py. Times are nanoseconds from the start of the run.
+// Draws the data of report/timeline.py. Times are nanoseconds from the first thing drawn.
 "use strict";
 
 const run = JSON.parse(document.getElementById("run").textContent);
 const canvas = document.getElementById("lanes");
 const tip = document.getElementById("tip");
+const threads = document.getElementById("threads");
 const pen = canvas.getContext("2d");
 
-const RULER = 24, ROW = 18, GAP = 7, MAX_DEPTH = 10, MIN_BOX = 3, MIN_VIEW = 100;
+const RULER = 24, ROW = 18, GAP = 7, MAX_DEPTH = 10, MIN_BOX = 3, MIN_VIEW = 100, MANY_LANES = 16;
 const COLOURS = { compute: "compute", comm: "comm", copy: "copy", calls: "host", blocked: "wait", ranges: "name2" };
 const partial = run.detailed.reduce((sum, [from, to]) => sum + to - from, 0) < run.duration;
 
 let view = { from: 0, span: run.duration };
 let marked = null; // the times of a finding
 let found = null; // for each name, whether the search matches it
-let left = 0, width = 0, palette = {};
+let lanes = [], left = 0, width = 0, height = 0, palette = {};
 
 function duration(time) {
   const unit = Math.min(Math.floor(Math.log10(Math.max(time, 1)) / 3), 3);
   return `${Number((time / 1000 ** unit).toPrecision(3))} ${["ns", "µs", "ms", "s"][unit]}`;
 }
+
+const moment = (time) => duration(Math.max(time + run.zero, 0));
 
 // A lane's rows: its ranges by depth, then its calls or its work.
 function rowsOf(lane) {
@@ -42,13 +45,16 @@ function rowsOf(lane) {
   return rows;
 }
 
-let height = RULER;
-for (const lane of run.lanes) {
-  lane.top = height + GAP;
-  lane.rows = rowsOf(lane);
-  height = lane.top + lane.rows.length * ROW;
+function layOut() {
+  lanes = run.lanes.filter((lane) => lane.stream || threads.checked);
+  height = RULER + GAP;
+  for (const lane of lanes) {
+    lane.top = height;
+    lane.rows ??= rowsOf(lane);
+    height += lane.rows.length * ROW + GAP;
+  }
+  draw();
 }
-height += GAP;
 
 const xOf = (time) => left + ((time - view.from) / view.span) * width;
 const timeOf = (x) => view.from + ((x - left) / width) * view.span;
@@ -79,7 +85,7 @@ function drawCells(lane, row, top) {
 
 function drawBox(event, a, b, top) {
   pen.globalAlpha = found && !found[event.name] ? 0.3 : 1;
-  pen.fillStyle = palette[event.layer === "ranges" ? `name${event.name % 6}` : COLOURS[event.layer]];
+  pen.fillStyle = palette[event.layer === "ranges" ? `name${2 + (event.name % 4)}` : COLOURS[event.layer]];
   pen.fillRect(a, top, b - a - 0.5, ROW - 1);
   if (event.open) {
     pen.strokeStyle = palette.bad;
@@ -125,12 +131,12 @@ function drawEvents(row, top) {
 function drawRuler() {
   const rough = (view.span * 120) / width, power = 10 ** Math.floor(Math.log10(rough));
   const step = Math.max(power * [1, 2, 5, 10].find((factor) => factor * power >= rough), 1);
-  const first = Math.ceil(view.from / step) * step;
+  const first = Math.ceil((view.from + run.zero) / step) * step - run.zero;
   for (let time = first; time < view.from + view.span; time += step) {
     pen.fillStyle = palette.rule;
     pen.fillRect(Math.round(xOf(time)), 6, 1, height);
     pen.fillStyle = palette.dim;
-    pen.fillText(time === first || !first ? duration(time) : `+${duration(time - first)}`, xOf(time) + 4, 16);
+    pen.fillText(time === first || first === -run.zero ? moment(time) : `+${duration(time - first)}`, xOf(time) + 4, 16);
   }
   const steps = run.steps.filter((time) => time >= view.from && time <= view.from + view.span);
   pen.fillStyle = palette.accent;
@@ -148,7 +154,7 @@ function draw() {
   left = Math.ceil(Math.min(longest + 12, canvas.clientWidth / 4));
   width = Math.max(canvas.clientWidth - left, 1);
   drawRuler();
-  for (const lane of run.lanes) {
+  for (const lane of lanes) {
     pen.fillStyle = palette.rule;
     pen.fillRect(0, lane.top - 4, left + width, 1);
     pen.fillStyle = lane.stream ? palette.text : palette.dim;
@@ -166,7 +172,7 @@ function draw() {
   }
   const summarised = partial && !(isDetailed(view.from) && isDetailed(view.from + view.span - 1));
   document.getElementById("view").textContent =
-    `Showing ${duration(view.span)} from ${duration(view.from)}` +
+    `Showing ${duration(view.span)} from ${moment(view.from)}` +
     (summarised ? `. Part of this is busy time in cells of ${duration(run.cell)}, to keep the file small.` : "");
 }
 
@@ -184,7 +190,7 @@ const frame = (from, to) => show(from - (to - from) / 4, (to - from) * 1.5);
 const fit = () => show(0, run.duration);
 
 function eventAt({ offsetX, offsetY }) {
-  const lane = run.lanes.findLast((each) => each.top <= offsetY);
+  const lane = lanes.findLast((each) => each.top <= offsetY);
   const events = lane?.rows[Math.floor((offsetY - lane.top) / ROW)]?.events ?? [];
   const near = (slack) => (event) => xOf(event.start) - slack <= offsetX && offsetX <= xOf(event.end) + slack;
   return offsetX < left ? null : events.findLast(near(0)) ?? events.findLast(near(2));
@@ -197,7 +203,7 @@ function describe(pointer) {
   const time = event.end - event.start;
   tip.textContent =
     `${run.names[event.name][1]}\n${event.open ? "never ended; open for " : ""}${duration(time)}` +
-    `, at ${duration(event.start)}` +
+    `, at ${moment(event.start)}` +
     (event.bytes > 0 ? `\n${event.bytes.toLocaleString("en")} bytes` : "") +
     (event.bytes > 0 && time && !event.open ? `, ${(event.bytes / time).toPrecision(3)} GB/s` : "");
   tip.style.left = `${Math.max(Math.min(pointer.clientX + 14, innerWidth - tip.offsetWidth - 20), 0)}px`;
@@ -246,4 +252,6 @@ for (const button of document.querySelectorAll("button[data-start]")) {
 }
 addEventListener("resize", draw);
 matchMedia("(prefers-color-scheme: dark)").onchange = draw;
-draw();
+threads.checked = run.lanes.length <= MANY_LANES || !run.lanes.some((lane) => lane.stream);
+threads.onchange = layOut;
+layOut();
