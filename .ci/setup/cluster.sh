@@ -1,7 +1,7 @@
 #!/bin/sh
 # The real launcher, Prometheus server and SSH that the many-machine tests use.
 set -eu
-apt-get install -y --no-install-recommends openmpi-bin openssh-client libwrap0
+apt-get install -y --no-install-recommends openmpi-bin openssh-client libwrap0 iproute2
 
 # The servers are unpacked, not installed, so that no system service starts.
 unpack() {

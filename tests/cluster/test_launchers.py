@@ -1,6 +1,5 @@
 """Real jobs under torchrun and mpirun, which talk over loopback and files only."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -62,8 +61,12 @@ def test_killing_a_rank_leaves_a_run_that_says_which_ended_early(torchrun, tmp_p
 
 
 def test_mpirun_gives_a_file_for_each_rank_that_reads_as_one_run(programs, tmp_path):
-    launcher = [need("mpirun"), "-np", "3", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
-    launcher += ["--allow-run-as-root"] * (os.geteuid() == 0)
+    # mpirun listens on every interface whatever it is told, so it gets a network of its own.
+    isolated = [need("unshare"), "--net", "--map-root-user"]
+    if subprocess.run([*isolated, "true"], capture_output=True).returncode:
+        pytest.skip("network namespaces are not allowed here")
+    isolated += ["sh", "-c", f'{need("ip")} link set lo up && exec "$@"', "sh"]
+    launcher = [*isolated, need("mpirun"), "-np", "3", "--oversubscribe", "--allow-run-as-root"]
     wrapper = [*JANUS, "run", "-o", tmp_path / "run/%h-%r.janus"]
     job = [sys.executable, programs / "paced.py"]
     subprocess.run([*launcher, *wrapper, *job], check=True, capture_output=True)
