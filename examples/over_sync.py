@@ -1,30 +1,25 @@
-"""over-sync: the host waits for each kernel before it logs. Fixed, it runs ahead."""
+"""over-sync: a residual is read back after every kernel. Fixed, it stays on the device."""
 
-import time
-
+import numpy as np
+import pyopencl as cl
 from device import Device, main
 
-KERNELS = 10
-
-
-def log_progress():
-    time.sleep(0.0004)  # a write to a log
+KERNELS = 100
+RESIDUAL = np.zeros(1, np.float32)
 
 
 def slow(device):
     while True:
         for _ in range(KERNELS):
-            device.relax(0, 4096, 300)
-            device.queue.finish()
-            log_progress()
+            device.relax(0, 4096, 25)
+            cl.enqueue_copy(device.queue, RESIDUAL, device.values)
         yield
 
 
 def fixed(device):
     while True:
         for _ in range(KERNELS):
-            device.relax(0, 4096, 300)
-            log_progress()
+            device.relax(0, 4096, 25)
         yield
 
 

@@ -128,6 +128,7 @@ class DeviceView:
             percentile(delay_ns, 0.95) if len(launched) else None,
             depth_mean,
             depth_max,
+            int((launched.start_ns - launched.work.start_ns).max(initial=0)),
         )
 
     def _depths(self) -> tuple[float, int]:

@@ -220,6 +220,7 @@ class DeviceDiagnosis:
     launch_delay_p95_ns: int | None
     queue_depth_mean: float | None
     queue_depth_max: int | None
+    clock_skew_ns: int  # the most by which work seems to start before its launch call
 
 
 @dataclass(frozen=True, slots=True)
@@ -296,6 +297,10 @@ class Diagnosis:
     stages: tuple[Stage, ...]
     shapes: tuple[KernelShape, ...]
     chains: tuple[Chain, ...]
+
+    @property
+    def clock_skew_ns(self) -> int:
+        return max((device.clock_skew_ns for device in self.devices), default=0)
 
 
 @dataclass(frozen=True, slots=True)

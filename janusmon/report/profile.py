@@ -70,7 +70,7 @@ def _shortened(sections: list[Section], rows: int) -> list[Section]:
 
 
 def _head(analysis: Analysis) -> Section:
-    lines = [*_overall(analysis), *_losses(analysis), *(n.text for n in analysis.notices)]
+    lines = [*_overall(analysis), *_caveats(analysis), *(n.text for n in analysis.notices)]
     return Section("", lines)
 
 
@@ -101,7 +101,7 @@ def _overall(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _losses(analysis: Analysis) -> Iterator[str]:
+def _caveats(analysis: Analysis) -> Iterator[str]:
     quality = analysis.quality
     counts = {
         "dropped from a full buffer": quality.dropped,
@@ -114,6 +114,11 @@ def _losses(analysis: Analysis) -> Iterator[str]:
         yield "The run is incomplete: the program was killed, or the file stops early."
     if lost := [f"{count:,} {why}" for why, count in counts.items() if count]:
         yield f"Events missing from the totals: {', '.join(lost)}."
+    if skew_ns := analysis.diagnosis.clock_skew_ns:
+        yield (
+            f"The host and device clocks are skewed: work seems to start up to {duration(skew_ns)} "
+            "before its launch call. Such a launch delay counts as 0."
+        )
 
 
 def _findings(analysis: Analysis, findings: Sequence[Finding]) -> Section:

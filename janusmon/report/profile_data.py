@@ -45,6 +45,7 @@ def data(analysis: Analysis) -> Data:
         "window": diagnosis.window._asdict(),
         "findings": [_finding(catalog, finding) for finding in diagnosis.findings],
         "in_window": _in_window(catalog, diagnosis),
+        "clock_skew_ns": diagnosis.clock_skew_ns,
         "quality": asdict(analysis.quality),
         "notices": [notice.text for notice in analysis.notices],
     }

@@ -137,6 +137,14 @@ def test_names_stay_text_in_every_format(traces):
     ]
 
 
+def test_work_that_starts_before_its_launch_is_reported_as_skew(traces):
+    path = traces / "awkward" / "kernel-before-launch.json"
+    found = analyze(path)
+    assert found["clock_skew_ns"] == 20_000
+    assert found["in_window"]["devices"][0]["launch_delay_p50_ns"] == 0
+    assert "clocks are skewed" in text_of(path)
+
+
 def test_every_rule_is_in_the_manual():
     manual = (ROOT / "docs" / "findings.md").read_text()
     for rule in RULES:
