@@ -64,7 +64,7 @@ def run() -> Iterator[Figure]:
             return [*JANUS, "run", "--force", "-o", path, *options, "--", *PROGRAM]
 
         commands = {"alone": PROGRAM, "janus": watched(), "profiler": [*PROGRAM, "profiler"]}
-        times_ns = _compare(commands, sets=10, steps=40)
+        times_ns = _compare(commands, sets=8, steps=36)
         store = open_files([Path(folder, "run.janus")]).store
         operators, steps = (len(store.events(kinds=[kind])) for kind in (Kind.OP, Kind.STEP))
         step = (

@@ -28,22 +28,30 @@ struct string {
     void *next;
 };
 
-/* All that is known of a text, with its handles. */
+/* All that is known of a text, with its handles. A copy of the text follows it. */
 struct meaning {
     struct domain domain;
     struct string string;
     struct janus_operator op;
     bool is_pytorch;
     _Atomic uint32_t domain_attrs;
-    char text[];
 };
 
-/* Kept by the id of the text, since PyTorch asks for a handle again at every operator. */
+/* An operator runs long enough to empty the caches, so the first meanings share a few pages. */
+static struct meaning *allocate(size_t length) {
+    static _Alignas(64) char first[1 << 16];
+    static atomic_size_t used;
+    size_t size = (sizeof(struct meaning) + length + 64) / 64 * 64;
+    size_t at = atomic_fetch_add(&used, size);
+    return at + size <= sizeof first ? (struct meaning *)(first + at) : calloc(1, size);
+}
+
+/* By the id of the text. None is ever freed, as ITT has no call that gives a handle back. */
 #define MAX_IDS (1u << 17)
 static _Atomic(struct meaning *) meanings[MAX_IDS];
 
 static struct meaning *meaning_of(const char *text) {
-    static struct meaning nothing;
+    static struct meaning nothing = {.domain.text = "", .string.text = ""};
     text = text ? text : "";
     size_t length = strlen(text);
     uint32_t id = janus_label(text, length);
@@ -51,18 +59,15 @@ static struct meaning *meaning_of(const char *text) {
     struct meaning *known = atomic_load_explicit(place, memory_order_acquire);
     if (known)
         return known;
-    struct meaning *made = calloc(1, sizeof *made + length + 1);
+    struct meaning *made = allocate(length);
     if (!made)
         return &nothing;
-    memcpy(made->text, text, length);
-    made->domain = (struct domain){.enabled = 1, .text = made->text, .meaning = made};
-    made->string = (struct string){.text = made->text, .meaning = made};
+    const char *copy = memcpy(made + 1, text, length);
+    made->domain = (struct domain){.enabled = 1, .text = copy, .meaning = made};
+    made->string = (struct string){.text = copy, .meaning = made};
     made->op = janus_operator_named(text);
     made->is_pytorch = !strcmp(text, "PyTorch");
-    if (atomic_compare_exchange_strong(place, &known, made))
-        return made;
-    free(made);
-    return known;
+    return atomic_compare_exchange_strong(place, &known, made) ? made : known;
 }
 
 /* A client makes handles of its own until its first event loads this library. */
@@ -74,8 +79,14 @@ JANUS_EXPORT struct domain *__itt_domain_create(const char *text) {
     return &meaning_of(text)->domain;
 }
 
+/* PyTorch asks again at every operator, nearly always with the text at the same address. */
 JANUS_EXPORT struct string *__itt_string_handle_create(const char *text) {
-    return &meaning_of(text)->string;
+    static _Atomic(struct meaning *) recent[512];
+    _Atomic(struct meaning *) *place = &recent[(uintptr_t)text * 0x9E3779B97F4A7C15u >> 55];
+    struct meaning *meaning = atomic_load_explicit(place, memory_order_acquire);
+    if (!meaning || !text || strcmp(meaning->string.text, text))
+        atomic_store_explicit(place, meaning = meaning_of(text), memory_order_release);
+    return &meaning->string;
 }
 
 static uint32_t attrs_of(struct meaning *domain) {
