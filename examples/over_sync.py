@@ -1,25 +1,26 @@
-"""over-sync: a residual is read back after every kernel. Fixed, it stays on the device."""
+"""over-sync: statistics are read back after every kernel. Fixed, they stay on the device."""
 
 import numpy as np
 import pyopencl as cl
 from device import Device, main
 
-KERNELS = 100
-RESIDUAL = np.zeros(1, np.float32)
+KERNELS = 40
+STATISTICS = np.zeros((6, 1), np.float32)
 
 
 def slow(device):
     while True:
         for _ in range(KERNELS):
-            device.relax(0, 4096, 25)
-            cl.enqueue_copy(device.queue, RESIDUAL, device.values)
+            device.relax(0, 4096, 40)
+            for at, value in enumerate(STATISTICS):
+                cl.enqueue_copy(device.queue, value, device.values, src_offset=at * value.nbytes)
         yield
 
 
 def fixed(device):
     while True:
         for _ in range(KERNELS):
-            device.relax(0, 4096, 25)
+            device.relax(0, 4096, 40)
         yield
 
 
