@@ -2,12 +2,14 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable
 
 from janusmon.tui.viewer import Frame, Viewer
 
 _POLL_S = 0.25
 _FROZEN_POLL_S = 1.0
+_REST_PER_CPU_S = 5  # a run that is costly to draw is drawn less often
 _STALLED_S = 1.5  # with no answer for this long, the status line still shows the lag growing
 
 
@@ -18,6 +20,7 @@ class Engine:
         self.frame: Frame | None = None
         self.failure: BaseException | None = None
         self._viewer = viewer
+        self._cost_s = 0.0
         self._on_frame = on_frame
         self._jobs: queue.Queue[Callable[[], object]] = queue.Queue()
         self._stopped = threading.Event()
@@ -52,7 +55,8 @@ class Engine:
     def _poll(self) -> None:
         session = self._viewer.state.session
         while session.store.live:
-            if self._stopped.wait(_FROZEN_POLL_S if self._viewer.state.frozen else _POLL_S):
+            rest_s = _FROZEN_POLL_S if self._viewer.state.frozen else _POLL_S
+            if self._stopped.wait(max(rest_s, min(self._cost_s * _REST_PER_CPU_S, _STALLED_S))):
                 return
             session.poll()
             self.submit(self._viewer.refresh)
@@ -67,9 +71,11 @@ class Engine:
             jobs += [self._jobs.get() for _ in range(self._jobs.qsize())]
             if self._stopped.is_set():
                 return
+            began_s = time.thread_time()
             for job in jobs:
                 job()
             self.frame = self._viewer.frame()
+            self._cost_s = time.thread_time() - began_s
             self._on_frame()
             for _ in jobs:
                 self._jobs.task_done()

@@ -13,7 +13,7 @@ from textual.strip import Strip
 from janusmon.tui.draw.text import Line, Span, length
 from janusmon.tui.theme import Theme
 
-_ASCII = str.maketrans("▁▂▃▄▅▆▇█╳░■●◆─━╌│┤…µ×·≤▾▸°±", ".:-=+*%#X/#o*-#.||~ux.<v>'~")
+_ASCII = str.maketrans("▁▂▃▄▅▆▇█╳░■●◆─━╌│┤…µ×·▾▸°±", ".:-=+*%#X/#o*-#.||~ux.v>'~")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _BLENDS = {"tint": 0.2, "soft": 0.62}  # "copy_soft" is that share of the way from the background
 _REMEMBERED = 4096

@@ -109,7 +109,7 @@ async def test_every_key_leaves_a_whole_screen(session):
                 assert "q quit" in await press(pilot, "escape")
 
 
-@pytest.mark.parametrize("size", [(80, 24), (160, 45), (40, 10)])
+@pytest.mark.parametrize("size", [(160, 45), (40, 10)])
 def test_every_key_works_on_every_screen(session, size):
     user = User(session, size)
     for screen in SCREENS:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from janusmon.model.events import Event, Events, Kind
+from janusmon.model.events import Event, Events, Kind, sample_bits
 from janusmon.model.facts import Loss, Progress
 from janusmon.store.busy import Grid
 from janusmon.tui.snapshot import Snapshot
@@ -175,6 +175,30 @@ def test_labels_stay_in_their_boxes_even_with_wide_characters():
     first, second = user.row("s7").split("[")[1:]
     assert set(first.partition("]")[0]) <= set("卷积─")
     assert set(second.partition("]")[0]) == {"b"}
+
+
+def test_a_deep_stack_that_spans_the_screen_is_folded():
+    run = train(Program())
+    for depth in range(30):
+        run.add(Kind.FRAME, run.thread(), f"frame_{depth}", depth, run.now + S - depth)
+    user = User(run.finish())
+    assert "[load batch" in user.press("enter")
+    assert "<frame_28" in user.row("28 up")
+
+
+def test_a_counter_keeps_its_value_between_samples():
+    run = train(Program())
+    run.add(Kind.COUNTER, run.thread(), "loss", S, S, value=int(sample_bits(0.25)))
+    user = User(run.finish())
+    user.press("enter")
+    assert user.row(" loss").endswith("0.25")
+
+
+def test_a_selected_kernel_does_not_turn_the_devices_bars_into_a_gap(user):
+    user.type("/gemm")
+    user.press("f")
+    assert user.row(">").startswith(">GPU0")
+    assert not any("badge" in x.ink for line in user.lines for x in line if "█" in x.text)
 
 
 def test_a_tensor_is_shown_with_its_statistics():

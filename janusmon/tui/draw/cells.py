@@ -22,7 +22,7 @@ PENDING = "░"
 BOX_CELLS = 4
 """An event gets a box from this width."""
 
-_QUALIFIER = re.compile(r"^[^<(]*(?:::|: )")
+_QUALIFIER = re.compile(r"^(?:[^<(]|\(\d+\))*(?:::|: )|^[^\s<(]*/")
 _GLYPHS = np.array(list(LEVELS))
 
 
@@ -41,7 +41,7 @@ def nearest_edges(grid: Grid, time_ns: Ints) -> list[int]:
 
 
 def unqualified(name: str) -> str:
-    """For a narrow place: `add_` for `aten::add_`."""
+    """For a narrow place: `add_` for `aten::add_`, and a path without its folders."""
     return _QUALIFIER.sub("", name) or name
 
 
@@ -85,6 +85,11 @@ class Cells:
     def add_ink(self, first: int, last: int, ink: str) -> None:
         first, last = max(first, 0), max(last, 0)
         self.inks[first:last] = [f"{own} {ink}" for own in self.inks[first:last]]
+
+    def highlight(self, first: int, last: int) -> None:
+        """Text is reversed. Bars are not, since a reversed full block would read as a gap."""
+        for at in range(max(first, 0), min(last, len(self.glyphs))):
+            self.inks[at] += " text" if self.glyphs[at] in set(LEVELS) else " badge"
 
     def line(self) -> Line:
         spans, first = [], 0

@@ -42,7 +42,10 @@ def headline(diagnosis: Diagnosis, comparison: Comparison | None, width: int) ->
         ]
     if not steps:
         span = [Span(" Span ", "dim"), Span(duration(diagnosis.window.duration_ns), "bold")]
-        return spread([*span, Span("  no repeating step found", "dim")], against, width)
+        remark = "  no repeating step found" + "; parts are means over devices" * (
+            len(diagnosis.devices) > 1
+        )
+        return spread([*span, Span(remark, "dim")], against, width)
     line = [Span(" Step ", "dim"), Span(duration(steps.p50_ns), "bold")]
     line.append(Span(f"  p95 {duration(steps.p95_ns)}, n={len(steps):,}  ", "dim"))
     count = max(min(width - length(line + against) - 2, _SPARK_STEPS), 1)

@@ -2,7 +2,7 @@
 
 from janusmon.tui.draw.layout import fields, rule, sized
 from janusmon.tui.draw.text import Line, Span
-from janusmon.tui.timeline.details import STACK, Details
+from janusmon.tui.timeline.details import Details
 
 
 def brief(details: Details | None, width: int, height: int) -> list[Line]:
@@ -12,17 +12,30 @@ def brief(details: Details | None, width: int, height: int) -> list[Line]:
     facts = details.facts[: height - 1]
     lines = max((height - 1) // max(len(facts), 1), 1)
     room = lines * (width - 3 - max((len(label) for label, _ in facts), default=0))
-    facts = [
-        (label, "…" + value[1 - room :] if label == STACK and len(value) > room else value)
-        for label, value in facts
+    pairs = [
+        (label, _tail(" > ".join(x), room) if isinstance(x, tuple) else x) for label, x in facts
     ]
-    return sized([_title(details, width), *_indented(fields(facts, width - 1, lines))], height)
+    return sized([_title(details, width), *_indented(fields(pairs, width - 1, lines))], height)
 
 
 def full(details: Details | None, width: int, max_lines: int = 8) -> list[Line]:
+    """A stack has a line for each entry, and keeps its innermost."""
     if details is None:
         return [rule("…", width)]
-    return [_title(details, width), *_indented(fields(details.facts, width - 1, max_lines))]
+    room = width - 3 - max((len(label) for label, _ in details.facts), default=0)
+    pairs = []
+    for label, value in details.facts:
+        if isinstance(value, str):
+            pairs.append((label, value))
+        else:
+            names = value if len(value) <= max_lines else ("…", *value[1 - max_lines :])
+            shown = (_tail(name, room) for name in names)
+            pairs += [("" if at else label, name) for at, name in enumerate(shown)]
+    return [_title(details, width), *_indented(fields(pairs, width - 1, max_lines))]
+
+
+def _tail(text: str, room: int) -> str:
+    return text if len(text) <= room else "…" + text[len(text) - room + 1 :]
 
 
 def _title(details: Details, width: int) -> Line:

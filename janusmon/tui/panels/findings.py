@@ -6,7 +6,7 @@ from janusmon.tui.draw.layout import rule
 from janusmon.tui.draw.table import Column, Table
 from janusmon.tui.draw.text import Line, Span, wrap
 from janusmon.tui.panels.facts import full
-from janusmon.tui.timeline.details import Details, stack_fact
+from janusmon.tui.timeline.details import Details, Fact, stack_fact
 
 TITLE = "Where the time goes"
 _ALARMS = ("hang", "regression", "memory-pressure", "throttled")
@@ -57,7 +57,7 @@ class FindingsTable(Table[Finding]):
     def explained(self, width: int) -> list[Line]:
         if (finding := self.selected) is None or self._diagnosis is None:
             return []
-        facts = [("why", finding.evidence), ("try", finding.advice)]
+        facts: list[Fact] = [("why", finding.evidence), ("try", finding.advice)]
         if finding.instance and finding.instance.stack:
             facts.insert(1, stack_fact(finding.instance.stack))
         facts.append(("over", self._diagnosis.scope))

@@ -23,8 +23,12 @@ class InView:
             return []
         version = window, wanted, run.version
         listing = self._listing.get(state.scope, lambda: Listing.of(run, window, wanted), version)
-        if listing is None or not listing.tables.kernels:
+        if listing is None or not (listing.tables.kernels or listing.tables.ranges):
             return []
-        self._table.fill_plain(listing)
+        if listing.tables.kernels:
+            self._table.fill_plain(listing)
+        else:
+            self._table.fill_ranges(listing.tables, None)
+        what = "Kernels" if listing.tables.kernels else "Ranges"
         where = f"the marked {duration(window.duration_ns)}" if state.marked else "view"
-        return self._table.draw(f"Kernels in {where}", width, height, focused=False)
+        return self._table.draw(f"{what} in {where}", width, height, focused=False)

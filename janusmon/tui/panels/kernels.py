@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from operator import is_
 
 from janusmon.analysis.change import Change
+from janusmon.analysis.comparison import Comparison
 from janusmon.analysis.results import Diagnosis, KernelTotal, NamedTotal, Tables
 from janusmon.model.events import RANGES, Kind
 from janusmon.model.names import is_collective, short_name
@@ -93,8 +94,7 @@ class TotalsTable(Table[Entry]):
             entries = [Entry(each, (Kind.KERNEL,)) for each in listing.tables.kernels]
             self._fill(entries, listing.kernel_ns, "")
 
-    def fill_ranges(self, state: State, tables: Tables) -> None:
-        comparison = state.comparison()
+    def fill_ranges(self, tables: Tables, comparison: Comparison | None) -> None:
         if self._is_current(tables, comparison):
             return
         changes = {each.name: each.change for each in comparison.ranges} if comparison else {}

@@ -29,6 +29,8 @@ def no_device_work(state: State) -> str:
         return "This trace has warp events and no kernel records. 6 shows its SMs."
     if run.store.info.reported:
         return "This profile has totals and no timeline."
+    if run.span(Kind.OP):
+        return "No device work, so the host's operators stand in for it."
     if run.live:
         return "No device work yet. Kernels and copies appear once the program runs one."
     if run.store.info.origin != "live":

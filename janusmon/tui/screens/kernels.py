@@ -39,7 +39,7 @@ class Kernels(Screen):
             self._kernels.fill_operators(state)
         else:
             self._kernels.fill_kernels(state, listing)
-        self._ranges.fill_ranges(state, listing.tables)
+        self._ranges.fill_ranges(listing.tables, state.comparison())
         self._panels.offer([self._kernels, self._ranges])
         if (focus := self._panels.focus) is None or (entry := focus.selected) is None:
             return explanation(
@@ -122,7 +122,8 @@ class Kernels(Screen):
 
 def _shape_facts(shapes: list[KernelShape]) -> list[Fact]:
     """Of the launch shape that has most of the kernel's time."""
-    shape, found = max(shapes, key=lambda each: each.total_ns), []
+    shape = max(shapes, key=lambda each: each.total_ns)
+    found: list[Fact] = []
     sizes = {"grid": shape.grid, "block": shape.block}
     if text := ", ".join(f"{label} {'×'.join(map(str, x))}" for label, x in sizes.items() if x):
         found.append(

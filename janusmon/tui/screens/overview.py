@@ -24,6 +24,7 @@ from janusmon.tui.timeline.rows import Row, Style, outline
 from janusmon.tui.timeline.selection import Selection
 
 _HEADING_ROWS = 4
+_TOP_KERNELS = 10
 _MAX_LANE_HEIGHT = 3
 
 
@@ -51,23 +52,22 @@ class Overview(Screen):
         lanes, room = occupancy.lanes(run), height - len(top) - len(foot)
         tall = self._lane_height(lanes, room)
         advice = [] if side else self._findings.advice(main, 2)
-        wanted = [
-            1 + max(len(self._findings.rows), 1) + len(advice)
-            if diagnosis and (diagnosis.devices or diagnosis.findings)
-            else 0,
-            len(lanes) and len(lanes) * tall + 1,
-            len(self._totals.rows) + 1 if title else 0,
-            len(self._devices.rows) and len(self._devices.rows) + 1,
-        ]
-        least = [4, wanted[1] if tall > 1 else 3, 3, 3]
-        finding_rows, lane_rows, total_rows, device_rows = share_rows(room, wanted, least)
-        if advice and finding_rows < wanted[0]:
+        finding_rows, device_rows, total_rows, lane_rows = self._share(
+            room, len(advice), len(lanes) * tall, bool(title)
+        )
+        if finding_rows <= len(self._findings.rows) + len(advice):
             advice = self._findings.advice(main, 1)
         focus = self._panels.focus
         findings = self._findings.panel(main, finding_rows - len(advice), focus is self._findings)
+        tall = max(min(tall, (lane_rows - 1) // max(len(lanes), 1)), 1)
         lines = [
             *(findings + advice)[:finding_rows],
-            *self._devices.draw("Side by side", main, device_rows, focus is self._devices),
+            *self._devices.draw(
+                "Ranks" if len(run.scopes) > 1 else "Devices",
+                main,
+                device_rows,
+                focus is self._devices,
+            ),
             *occupancy.panel(state, lanes, grid, readings, lane_rows, tall),
             *self._totals.draw(title, main, total_rows, focus is self._totals),
         ]
@@ -88,7 +88,7 @@ class Overview(Screen):
                 self._totals.fill_kernels(state, listing)
             elif state.run.span(*RANGES):
                 title = "Ranges and operators"
-                self._totals.fill_ranges(state, listing.tables)
+                self._totals.fill_ranges(listing.tables, state.comparison())
         self._panels.offer(
             [self._findings, self._devices, self._totals, *[self._copies] * bool(side)]
         )
@@ -107,9 +107,24 @@ class Overview(Screen):
             lines += [[Span(" Analysing…", "dim")], [], []]
         return lines
 
+    def _share(self, room: int, advice: int, lanes: int, totals: bool) -> list[int]:
+        """Rows for findings, devices, totals and lanes. Many devices crowd out their lanes."""
+        diagnosis, devices = self.state.diagnosis(), len(self._devices.rows)
+        analysed = diagnosis is not None and bool(diagnosis.devices or diagnosis.findings)
+        bodies = [
+            (max(len(self._findings.rows), 1) + advice) * analysed,
+            devices,
+            len(self._totals.rows) * totals,
+            lanes,
+        ]
+        least = [4, max(min(devices + 1, room - 7), 3), 3, max(devices + 1, 3)]
+        return share_rows(room, [body and body + 1 for body in bodies], least)
+
     def _lane_height(self, lanes: list[Row], room: int) -> int:
         """A few streams get taller bars, out of rows that the tables can spare."""
-        others = min(len(self._totals.rows), room // 3) + len(self._findings.rows)
+        others = min(len(self._totals.rows), max(room // 3, _TOP_KERNELS)) + len(
+            self._findings.rows
+        )
         spare = room - others - len(self._devices.rows) - _HEADING_ROWS
         devices = any(row.style is Style.DEVICE for row in lanes)
         return max(min(spare // len(lanes), _MAX_LANE_HEIGHT), 1) if devices else 1

@@ -53,22 +53,26 @@ class SMs(Screen):
     def open(self, launch: Launch) -> None:
         self._pinned, self._tree = launch, None
 
-    def _load(self) -> Tree | None:
+    def _load(self, wait: bool = False) -> Tree | None:
         state, run = self.state, self.state.run
         if state.following:
             self._pinned = None
         key: Hashable = state.marked, state.scope
-        found = self._recent.get(key, lambda: recent_launches(run.store, state.marked), run.version)
+        found = (self._recent.now if wait else self._recent.get)(
+            key, lambda: recent_launches(run.store, state.marked), run.version
+        )
         self._launches = [x for x in found or () if run.sources is None or x.source in run.sources]
         # While the run goes on, the newest launch may still be arriving.
         launch = self._pinned or next(iter(self._launches[-2 if run.live else -1 :]), None)
         if launch is None:
             return None
         key = launch.key, len(launch.sections)
-        done = self._breakdown.get(key, lambda: break_down(launch, run.catalog))
+        fetch = self._breakdown.now if wait else self._breakdown.get
+        done = fetch(key, lambda: break_down(launch, run.catalog), None)
         if done is not None and (self._tree is None or self._tree.launch is not done):
             self._tree, self._view = Tree(done, run.catalog.names), None
             self._node = self._tree.reveal_slowest()
+            self._table.fill(self._columns(self._tree), done.table)
         return self._tree
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -81,7 +85,6 @@ class SMs(Screen):
             )
             text = "Reading the launch…" if waiting else "No launch here has warp events."
             return explanation(text, [], width)
-        self._table.fill(self._columns(tree), tree.launch.table)
         main, side = split(width)
         head = [*self._heading(tree.launch, main), *sm_map(tree.launch, self._sm(tree), main)]
         if side:
@@ -184,7 +187,7 @@ class SMs(Screen):
         return [*keys, ("Tab", "sections"), ("<>", "sort"), (",.", "section"), ("f", "fit")]
 
     def act(self, action: Action) -> bool:
-        if (tree := self._tree) is None:
+        if (tree := self._tree or self._load(wait=True)) is None:
             return False
         if action in (Action.NEXT_PANEL, Action.PREVIOUS_PANEL):
             self._in_table = not self._in_table
@@ -233,7 +236,7 @@ class SMs(Screen):
     def _step_launch(self, launch: Launch, step: int) -> None:
         beyond = [x for x in self._launches[::step] if (x.window > launch.window) == (step > 0)]
         if following := next((each for each in beyond if each.key != launch.key), None):
-            self._pinned = following
+            self.open(following)
         else:
             self.state.say("No more recent launches. Enter on any kernel in the timeline opens it.")
 

@@ -67,8 +67,7 @@ class Timeline(Screen):
         main, side = split(width)
         self._place(max(main - MARGINS, 2))
         self._lay_out()
-        anchor = None if self._anchor_ns is None else self._between(self._anchor_ns)
-        lines = self._ruler.draw(self.view, self._plot.surroundings, anchor or state.marked)
+        lines = self._ruler.draw(self.view, self._plot.surroundings, self._highlighted())
         roomless = side or state.following or height < 3 * _DETAIL_ROWS
         room = height - (0 if roomless else _DETAIL_ROWS)
         cursor = None if state.following else self.view
@@ -79,6 +78,14 @@ class Timeline(Screen):
         if side:
             return beside(lines, facts.full(described, side), main, height)
         return sized(lines, room) + facts.brief(described, width, height - room)
+
+    def _highlighted(self) -> Window | None:
+        """On the axis: what is being marked, what is marked, or a selection that no row shows."""
+        if self._anchor_ns is not None:
+            return self._between(self._anchor_ns)
+        chosen = self.selection
+        bare = chosen.window if chosen and not (chosen.event or chosen.idle) else None
+        return self.state.marked or bare
 
     def _place(self, cells: int) -> None:
         run = self.state.run

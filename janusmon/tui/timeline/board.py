@@ -33,7 +33,7 @@ class Board:
         chosen, self.rows = self._index and self.row, []
         for row in outline:
             self.rows.append(row)
-            if row.style is Style.RANGES:
+            if row.style.nests:
                 depth = self._depths[row] = max(self._depths.get(row, 1), plot.visible.depth(row))
                 self.rows += [replace(row, level=level) for level in range(1, depth)]
         self._index = 0
@@ -70,7 +70,7 @@ class Board:
         crowded = len(self.rows) > height
         self._top = scrolled(self._top, self._index, len(self.rows), height - 2 * crowded or 1)
         above = [row for row in self.rows[: self._top] if row.style is Style.DEVICE]
-        rank = self.rows[self._top].rank
+        rank = self.rows[self._index].rank
         pinned = ([row for row in above if row.rank == rank] or above)[-1:]
         shown = pinned + self.rows[self._top : self._top + height - crowded - len(pinned)]
         lines = []
@@ -83,7 +83,7 @@ class Board:
                     plot.label_gap(drawn.cells, *selection.window, "warning bold")
                 elif selection.event is not None:
                     first, last = plot.columns(selection.window)
-                    drawn.cells.add_ink(first, last, "badge" if last - first > 3 else "cursor")
+                    drawn.cells.highlight(first, last)
             lines.append(framed(row_label(row, chosen), drawn))
         if crowded:
             below = len(self.rows) - self._top - len(shown) + len(pinned)

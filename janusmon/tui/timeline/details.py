@@ -20,10 +20,10 @@ from janusmon.tui.timeline.plot import Plot
 from janusmon.tui.timeline.rows import Row, Style, device_name
 from janusmon.tui.timeline.selection import Selection
 
-Fact = tuple[str, str]
-STACK = "host"
-"""The label of a stack, whose end matters most."""
+Fact = tuple[str, str | tuple[str, ...]]
+"""A label, and some text or else a stack, outermost first."""
 
+_STACK = "host"
 _SHAPE_KEYS = ("grid", "block", "global_size", "registers", "shared_bytes")
 _KINDS: dict[int, str] = {
     Kind.OP: "Operator",
@@ -50,25 +50,26 @@ def describe(run: Snapshot, selection: Selection) -> Details:
     else:
         span = f"{run.time(window.start_ns)} to {run.time(window.end_ns)}"
         details = Details(duration(window.duration_ns), [("from", span)])
-    title = f"{selection.title}: {details.title}" if selection.title else details.title
+    heading = selection.finding.rule if selection.finding else selection.title
+    title = f"{heading}: {details.title}" if heading else details.title
     if (finding := selection.finding) is None:
         return Details(title, details.facts, details.note)
     facts = details.facts
     if finding.instance and finding.instance.stack:
-        facts = [stack_fact(finding.instance.stack), *(x for x in facts if x[0] != STACK)]
+        facts = [stack_fact(finding.instance.stack), *(x for x in facts if x[0] != _STACK)]
     return Details(
         title, [*facts[:3], ("try", finding.advice), *facts[3:], ("finding", finding.summary)]
     )
 
 
 def stack_fact(stack: Sequence[str]) -> Fact:
-    return STACK, " > ".join(map(short_name, stack))
+    return _STACK, tuple(map(short_name, stack))
 
 
 def _idle(run: Snapshot, device: int | None, window: Window) -> Details:
     title = f"idle {duration(window.duration_ns)} on {device_name(run.catalog, device, True)}"
     gap = None if device is None else gap_at(run.store, device, window)
-    facts = [("cause", "Some of this time was lost or is not delivered.")]
+    facts: list[Fact] = [("cause", "Some of this time was lost or is not delivered.")]
     return Details(title, gap_facts(run, gap) if gap else facts, run.time(window.start_ns))
 
 
@@ -80,7 +81,7 @@ def gap_facts(run: Snapshot, gap: Gap) -> list[Fact]:
         why += "." if gap.cause is Cause.UNKNOWN else f" ({gap.cause.text})."
     else:
         why = "Queued, not running: the next work was submitted earlier. What held it is unknown."
-    facts = [("cause", why)]
+    facts: list[Fact] = [("cause", why)]
     if gap.host is not None:
         parts = ", ".join(f"{short_name(name)} {duration(ns)}" for name, ns in gap.host.parts[:4])
         facts += [stack_fact(gap.host.stack)] * bool(gap.host.stack)
@@ -97,7 +98,7 @@ def describe_event(run: Snapshot, event: Event) -> Details:
     catalog = run.catalog
     name, attrs = catalog.names[event.name], catalog.attrs[event.attrs]
     where = f"at {run.time(event.start_ns)} on {lane_label(catalog, event.lane)}"
-    facts = [("when", where)]
+    facts: list[Fact] = [("when", where)]
     if event in run.open.rows():
         facts = [("open", f"not finished after {duration(event.duration_ns)}; began {where}")]
     elif event.duration_ns or event.kind in WORK:
@@ -108,7 +109,8 @@ def describe_event(run: Snapshot, event: Event) -> Details:
         facts.insert(0, ("value", f"{Events.from_rows([event]).sample[0]:g}"))
     else:
         facts += [*_bytes(event), *_links(run, event), *_shape(run, event)]
-        facts += [(key, str(value)) for key, value in attrs.items() if key not in _SHAPE_KEYS]
+        others = _listed(attrs, (key for key in attrs if key not in _SHAPE_KEYS))
+        facts += [("also", others)] * bool(others)
     facts += _siblings(run, event)
     facts += [("full name", name)] * (name != short_name(name) or len(name) > 30)
     kind = _KINDS.get(event.kind) or Kind(event.kind).name.capitalize()
@@ -116,7 +118,7 @@ def describe_event(run: Snapshot, event: Event) -> Details:
 
 
 def _plain(value: object) -> str:
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) and all(isinstance(each, int) for each in value):
         return "×".join(map(str, value))
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
@@ -200,7 +202,7 @@ def describe_cell(run: Snapshot, row: Row, cell: Window) -> Details:
         parts.append(
             f"{Plot(run, Grid(cell.start_ns, cell.duration_ns, 1), 0).draw([row])[0].figure} busy"
         )
-    facts = [("here", ", ".join(parts))]
+    facts: list[Fact] = [("here", ", ".join(parts))]
     if own.any():
         longest_ns = totals.rows["max_ns"][own]
         name = short_name(run.catalog.names[totals.name[own][longest_ns.argmax()]])

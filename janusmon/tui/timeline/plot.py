@@ -31,7 +31,7 @@ from janusmon.tui.timeline.surroundings import Surroundings
 from janusmon.tui.timeline.viewport import ROUND_NS
 from janusmon.tui.timeline.visible import Visible
 
-LABEL_CELLS = 13
+LABEL_CELLS = 14
 FIGURE_CELLS = 8
 MARGINS = LABEL_CELLS + FIGURE_CELLS
 
@@ -93,7 +93,7 @@ class Plot:
                 whole, classes = Track(row.lanes[0], Layer.ANY), _WORK_INKS
             case Style.CALLS:
                 whole, classes = Track(row.lanes[0], Layer.ANY), _CALL_INKS
-            case Style.RANGES if not self.visible.detailed and not row.level:
+            case Style.RANGES | Style.FRAMES if not self.visible.detailed and not row.level:
                 return [Track(row.lanes[0], Layer.RANGES)]
             case Style.SECTIONS:
                 return [Track(lane, Layer.WARPS) for lane in row.lanes]
@@ -107,7 +107,7 @@ class Plot:
         match row.style:
             case Style.DEVICE | Style.STREAM | Style.CALLS:
                 return self._timed(row, tracks[0], tracks[1:])
-            case Style.RANGES:
+            case Style.RANGES | Style.FRAMES:
                 return self._ranges(row, tracks[0] if tracks else None)
             case Style.SECTIONS:
                 return Drawn(Cells.bars(heights(sum(tracks), cell_ns * len(tracks)), "comm"))
@@ -213,7 +213,8 @@ class Plot:
             busy_ns = self._cover(Intervals.of(events).clip(self.run.extent))
         cells = Cells.bars(heights(busy_ns, self.grid.cell_ns), "idle")
         self._boxes(cells, events)
-        return Drawn(cells)
+        folded = self.visible.folded(row)
+        return Drawn(cells, f"{folded} up" * bool(folded))
 
     def _underline(self, cells: Cells, events: Events, search: Pattern) -> None:
         grid = self.grid

@@ -16,6 +16,7 @@ from janusmon.model.totals import unpack_key
 from janusmon.tui.snapshot import Snapshot
 
 _MAX_COUNTERS = 32
+_MAX_THREADS = 256
 _NUMBERED_THREAD = re.compile(r"thread -?\d+ \((.*)\)")
 _DEVICE_GAUGES = {"utilization_percent": "util", "memory_used_bytes": "memory"}
 _HOST_GAUGES = {"cpu_percent": "host CPU", "rss_bytes": "host RSS"}
@@ -28,7 +29,8 @@ class Style(Enum):
     STREAM = "stream", (*WORK, Kind.WAIT)
     QUEUE = "queue", ()
     SECTIONS = "sections", (Kind.WARP,)
-    RANGES = "ranges", (*RANGES, Kind.FRAME, Kind.ANNOTATION)
+    RANGES = "ranges", (*RANGES, Kind.ANNOTATION)
+    FRAMES = "frames", (Kind.FRAME,)  # apart, since sampled ones do not nest with the ranges
     CALLS = "calls", CALLS
     INSTANTS = "instants", (Kind.MARK, Kind.STEP, Kind.TENSOR)
     COUNTER = "counter", (Kind.COUNTER,)
@@ -38,6 +40,10 @@ class Style(Enum):
     def kinds(self) -> tuple[Kind, ...]:
         kinds: tuple[Kind, ...] = self.value[1]
         return kinds
+
+    @property
+    def nests(self) -> bool:
+        return self in (Style.RANGES, Style.FRAMES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,8 +106,11 @@ def outline(run: Snapshot) -> list[Row]:
             if (device, gauge) in gauged and (not lanes or gauge == "memory_used_bytes")
         ]
         rows += [replace(row, rank=_rank(catalog, lanes[0])) for row in own] if lanes else own
-    for lane in sorted(threads, key=lambda each: (Kind.LAUNCH not in kinds[each], each)):
-        rows += _thread(catalog, lane, kinds[lane])
+    counts = np.bincount(run.totals.lane, run.totals.rows["count"], len(catalog.lanes))
+    threads = sorted(threads, key=lambda lane: -counts[lane])[:_MAX_THREADS]
+    threads.sort(key=lambda x: (not _is_main(catalog, x), Kind.LAUNCH not in kinds[x], x))
+    for lane, name in _thread_names(catalog, threads).items():
+        rows += _thread(catalog, lane, name, kinds[lane])
     if len({row.rank for row in rows} - {None}) > 1:
         rows = _side_by_side(rows)
     counters = _named(run, Kind.COUNTER)[:_MAX_COUNTERS]
@@ -162,21 +171,33 @@ def _streams(run: Snapshot, lanes: tuple[int, ...], kinds: dict[int, set[int]]) 
             yield Row(Style.RANGES, lane, "  ranges", (lane,))
 
 
-def _thread_name(catalog: Catalog, lane: int) -> str:
-    """Threads often share their process's name, and then the end of the id tells them apart."""
+def _is_main(catalog: Catalog, lane: int) -> bool:
     known = catalog.lanes[lane]
-    process, name = catalog.sources[known.source], known.name or "thread"
-    if str(known.ident) == str(process.pid) and (known.source == 0 or process.rank is not None):
-        return "main"
-    numbered = _NUMBERED_THREAD.fullmatch(name)
-    if numbered or name in (process.name, "thread"):
-        return f"{(numbered[1] if numbered else name)[:6]} {str(known.ident)[-4:]}"
-    return name
+    process = catalog.sources[known.source]
+    return str(known.ident) == str(process.pid)
 
 
-def _thread(catalog: Catalog, lane: int, kinds: set[int]) -> list[Row]:
-    name = _thread_name(catalog, lane)
-    parts = (Style.RANGES, ""), (Style.CALLS, " api"), (Style.INSTANTS, " marks")
+def _thread_names(catalog: Catalog, lanes: list[int]) -> dict[int, str]:
+    """Where threads of a rank share a name, all but the first go by their ids."""
+    names, taken = {}, set()
+    for lane in lanes:
+        known = catalog.lanes[lane]
+        numbered = _NUMBERED_THREAD.fullmatch(known.name or "")
+        name = "main" if _is_main(catalog, lane) else numbered[1] if numbered else known.name
+        key = _rank(catalog, lane), name
+        generic = name == catalog.sources[known.source].name or key in taken
+        names[lane] = name if name and not generic else f"t{str(known.ident)[-7:]}"
+        taken.add(key)
+    return names
+
+
+def _thread(catalog: Catalog, lane: int, name: str, kinds: set[int]) -> list[Row]:
+    parts = (
+        (Style.RANGES, ""),
+        (Style.CALLS, " api"),
+        (Style.INSTANTS, " marks"),
+        (Style.FRAMES, " python"),
+    )
     present = [(style, label) for style, label in parts if kinds & {*style.kinds} - {Kind.STEP}]
     return [
         Row(style, lane, label if at else name, (lane,), rank=_rank(catalog, lane))

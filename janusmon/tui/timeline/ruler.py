@@ -13,7 +13,7 @@ from janusmon.tui.draw.charts import AXIS
 from janusmon.tui.draw.text import Line, Span, crop, fit
 from janusmon.tui.snapshot import Snapshot
 from janusmon.tui.state import State
-from janusmon.tui.timeline.plot import FIGURE_CELLS, MARGINS, busy, framed
+from janusmon.tui.timeline.plot import FIGURE_CELLS, LABEL_CELLS, MARGINS, busy, framed
 from janusmon.tui.timeline.rows import Style, outline
 from janusmon.tui.timeline.surroundings import Surroundings
 from janusmon.tui.timeline.viewport import Viewport, fitted, round_up
@@ -115,7 +115,9 @@ class Ruler:
         length = duration(run.extent.duration_ns)
         lines = [
             framed([Span(" whole run", "dim")], Drawn(overview, length)),
-            framed([Span(f" {start}" if len(start) < 12 else start, "dim")], Drawn(ticks)),
+            framed(
+                [Span(f" {start}" if len(start) < LABEL_CELLS - 1 else start, "dim")], Drawn(ticks)
+            ),
         ]
         lines[1] = [*crop(lines[1], MARGINS + grid.cells - cell.cells), cell]
         if around is not None and around.steps:

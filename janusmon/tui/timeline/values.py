@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from janusmon.model.events import Kind
+from janusmon.model.events import Events, Kind
 from janusmon.model.names import short_name
 from janusmon.tui import gauges
 from janusmon.tui.draw.cells import Cells, Drawn, heights
@@ -40,13 +40,13 @@ def queue(visible: Visible, row: Row, surroundings: Surroundings | None) -> Draw
         return Drawn(Cells(visible.grid.cells))
     cells = Cells.bars(heights(depths, depths.max()), "idle")
     cells.fill((depths < 0) & (visible.seen_ns > 0), "·", "rule")
-    return Drawn(cells, f"≤{depths.max():,}")
+    return Drawn(cells, f"max {depths.max()}")
 
 
 def samples(visible: Visible, row: Row, readings: gauges.Readings | None) -> Drawn:
     until_ns, top = visible.run.extent.end_ns, None
     if row.style is Style.COUNTER:
-        values = gauges.per_cell(visible.events(row).by_start(), visible.grid, until_ns, 1 << 62)
+        values = gauges.per_cell(_counter(visible, row), visible.grid, until_ns, 1 << 62)
     elif readings is not None:
         values = readings.history(row.owner, row.name, visible.grid, until_ns)
         top = gauges.ceiling(readings, row.owner, row.name)
@@ -57,3 +57,13 @@ def samples(visible: Visible, row: Row, readings: gauges.Readings | None) -> Dra
     levels = heights(values - low, max((known.max(initial=0) - low) * HEADROOM, top or 0))
     cells = Cells.bars(np.maximum(levels, np.isfinite(values)), "host_soft")
     return Drawn(cells, gauges.show(row.name, known[-1] if len(known) else None))
+
+
+def _counter(visible: Visible, row: Row) -> Events:
+    """Its samples on screen, after the one whose value it still had, if that is near."""
+    if not visible.detailed:
+        return Events.empty()
+    earlier = visible.earlier_counters
+    name = visible.run.catalog.find_name(row.name)
+    before = earlier[(earlier.lane == row.owner) & (earlier.name == name)][-1:]
+    return Events.concat([before, visible.events(row).by_start()])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,16 @@ from janusmon.tui.snapshot import Snapshot
 from janusmon.tui.timeline.rows import Row, Style
 
 MAX_LEVELS = 48
+_KEPT_OUTER = 2
+_LOOK_BACK_EVENTS = 1 << 15
 _KINDS = tuple({kind for style in Style for kind in style.kinds} - {Kind.WARP})
 _MAX_RUNS = 256  # of one lane in a block, beyond which sorting is quicker than slicing
+
+
+class _Nest(NamedTuple):
+    events: Events
+    levels: Ints
+    folded: int
 
 
 @dataclass(eq=False)
@@ -40,6 +49,14 @@ class Visible:
     def seen_ns(self) -> Ints:
         """How much of each cell lies within the run."""
         return np.diff(self.grid.edges_ns.clip(*self.run.extent))
+
+    @cached_property
+    def earlier_counters(self) -> Events:
+        """The samples of the block or two before the screen, in order."""
+        store, start_ns = self.run.store, self.grid.start_ns
+        before = Window(min(self.run.extent.start_ns, start_ns), start_ns)
+        pieces = store.slices(before, _LOOK_BACK_EVENTS, [Kind.COUNTER])
+        return store.events(Window(pieces[-2:][0].start_ns, start_ns), [Kind.COUNTER])
 
     def _read(self) -> list[Events] | None:
         store, window = self.run.store, self.grid.window
@@ -71,24 +88,42 @@ class Visible:
         return {lane: Events.concat(parts) for lane, parts in found.items()}
 
     @cached_property
-    def _nested(self) -> dict[int, tuple[Events, Ints]]:
-        ranges = {lane: x.only(*Style.RANGES.kinds) for lane, x in (self._by_lane or {}).items()}
-        boxed_ns = self.grid.cell_ns * BOX_CELLS
-        return {lane: (x, _levels(x, boxed_ns)) for lane, x in ranges.items() if len(x)}
+    def _nests(self) -> dict[tuple[int | None, Style], _Nest]:
+        return {
+            (lane, style): _nest(own, self.grid)
+            for lane, events in (self._by_lane or {}).items()
+            for style in Style
+            if style.nests and len(own := events.only(*style.kinds))
+        }
+
+    def folded(self, row: Row) -> int:
+        """How many outer ranges are left out above a row."""
+        nest = self._nests.get((row.owner, row.style))
+        return nest.folded if nest and not row.level else 0
 
     def depth(self, row: Row) -> int:
         """How many lines a row needs here."""
-        nested = self._nested.get(row.lanes[0]) if row.style is Style.RANGES else None
-        return 1 if nested is None else int(nested[1].max()) + 1
+        nest = self._nests.get((row.owner, row.style))
+        return int(nest.levels.max()) + 1 if nest else 1
 
     def events(self, row: Row) -> Events:
         """Those drawn on a row; none unless `detailed`."""
-        if row.style is Style.RANGES:
-            events, level = self._nested.get(row.lanes[0], (Events.empty(), np.zeros(0, int)))
-            return events[level == row.level]
+        if row.style.nests:
+            nest = self._nests.get((row.owner, row.style))
+            return nest.events[nest.levels == row.level] if nest else Events.empty()
         lanes = self._by_lane or {}
         found = Events.concat(lanes[x].only(*row.style.kinds) for x in row.lanes if x in lanes)
         return found[found.name == self.run.catalog.find_name(row.name)] if row.name else found
+
+
+def _nest(events: Events, grid: Grid) -> _Nest:
+    """A deep stack that stays the same across the screen would push all else off it."""
+    window = grid.window
+    across = np.flatnonzero((events.start_ns < window.start_ns) & (events.end_ns > window.end_ns))
+    outer = across[np.argsort(events.duration_ns[across], kind="stable")][_KEPT_OUTER:]
+    if len(outer):
+        events = events[np.delete(np.arange(len(events)), outer)]
+    return _Nest(events, _levels(events, grid.cell_ns * BOX_CELLS), len(outer))
 
 
 def _levels(events: Events, boxed_ns: int) -> Ints:
