@@ -37,7 +37,7 @@ def cupti_environment(
     if other_tool(environment):
         return {}, [Notice(_TAKEN, warning=True)]
     added = {INJECTION: str(agent_path("libjanus_cupti.so"))}
-    if not _has_driver(environment):
+    if not has_driver(environment):
         return added, []
     from janusmon.capture.gpus import find_driver  # the bindings take 50 ms to import
 
@@ -52,7 +52,7 @@ def cupti_environment(
     return added, [Notice(_UNSUPPORTED.format(cupti.path, *each), True) for each in unsupported]
 
 
-def _has_driver(environment: Mapping[str, str]) -> bool:
+def has_driver(environment: Mapping[str, str]) -> bool:
     folders = environment.get("LD_LIBRARY_PATH", "").split(os.pathsep)
     if any(os.path.exists(os.path.join(folder, _DRIVER)) for folder in folders if folder):
         return True

@@ -12,7 +12,7 @@ from janusmon.doctor.self_test import TOPIC, self_test
 # What a user can have, and the topics that must be in order for it.
 _FEATURES = {
     "cuda_kernels": ("agent", "gpu", "cupti"),
-    "gpu_gauges": ("gpu",),
+    "gpu_gauges": ("nvml",),
     "opencl_kernels": ("agent", "opencl"),
     "ranges": ("agent",),
     "screens": ("terminal",),

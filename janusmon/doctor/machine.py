@@ -3,7 +3,6 @@
 import json
 import locale
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -83,9 +82,10 @@ def check_opencl() -> Iterator[Check | Target]:
 
 def check_terminal() -> Check:
     kind = os.environ.get("TERM", "unknown")
-    if not (os.isatty(1) or os.isatty(2)) or kind == "dumb":
+    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
+    if not terminals or kind == "dumb":
         return Check("terminal", "absent", "none, so `janus monitor` records without its screens")
-    size = shutil.get_terminal_size()
+    size = os.get_terminal_size(terminals[0])
     found = f"{kind}, {size.columns}×{size.lines}"
     if locale.getencoding().upper().replace("-", "") != "UTF8":
         return Check("terminal", "problem", f"{kind}, not UTF-8", "export LC_ALL=C.UTF-8")

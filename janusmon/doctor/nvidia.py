@@ -3,10 +3,13 @@
 import os
 from collections.abc import Iterator
 
-from janusmon.capture.cupti import INJECTION, other_tool
+from janusmon.capture.cupti import INJECTION, has_driver, other_tool
 from janusmon.capture.cupti_search import OVERRIDE, Cupti, best, candidates
 from janusmon.capture.gpus import Driver, Gpu, find_driver
 from janusmon.doctor.checks import Check
+from janusmon.doctor.machine import list_devices
+
+_NO_NVML = "Install the driver's utilities; in a container, add `utility` to its capabilities."
 
 
 def check_nvidia() -> Iterator[Check]:
@@ -14,10 +17,23 @@ def check_nvidia() -> Iterator[Check]:
     for problem in driver.problems:
         found, _, fix = problem.removeprefix("No GPU gauges: ").partition(". ")
         yield Check("driver", "problem", found, fix)
-    if driver.version is None and not driver.gpus:
-        if not driver.problems:
-            yield Check("driver", "absent", "no NVIDIA driver")
+    if driver.version is not None or driver.gpus:
+        yield from _check_with_nvml(driver)
+    elif not driver.problems:
+        yield from _check_without_nvml(driver)
+
+
+def _check_without_nvml(driver: Driver) -> Iterator[Check]:
+    names = list_devices("cuda", {})["devices"] if has_driver(os.environ) else []
+    if not names:
+        yield Check("driver", "absent", "no NVIDIA driver")
         return
+    yield Check("nvml", "problem", "libnvidia-ml.so.1 is missing, so there are no gauges", _NO_NVML)
+    yield from (Check("gpu", "ok", f"GPU {number} ({name})") for number, name in enumerate(names))
+    yield from _check_cupti(driver)
+
+
+def _check_with_nvml(driver: Driver) -> Iterator[Check]:
     found = f"NVIDIA {driver.version}, for CUDA {_dotted(driver.cuda)}"
     if driver.cuda and driver.cuda[0] < 12:
         yield Check("driver", "problem", found, "Kernels need driver 525 or later; gauges work.")
@@ -26,6 +42,7 @@ def check_nvidia() -> Iterator[Check]:
     if not driver.gpus:
         yield Check("gpu", "absent", "no GPU that this user may use")
         return
+    yield Check("nvml", "ok", "gauges are available")
     yield from (Check("gpu", "ok", _describe(gpu)) for gpu in driver.gpus)
     yield _check_memory(driver.gpus)
     yield from _check_cupti(driver)
@@ -77,6 +94,8 @@ def _named(cupti: Cupti) -> str:
 def _fix(driver: Driver, found: list[Cupti]) -> str:
     if os.environ.get(OVERRIDE):
         return f"unset {OVERRIDE}"
+    if driver.cuda is None:
+        return "pip install 'janusmon[cuda12]'"
     if driver.extra is None:
         return "Upgrade the driver to 525 or later."
     upgrade = "--upgrade --upgrade-strategy=eager " if found else ""

@@ -1,14 +1,16 @@
 """janus doctor, on this machine and on machines made of stand-ins."""
 
 import json
+import os
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import pytest
 
 from tests.cuda.machine import uuid
-from tests.support.commands import janus
+from tests.support.commands import JANUS, janus
 
 H100 = {"uuid": uuid("a0"), "name": "NVIDIA H100", "capability": "9 0", "memory": "80 1 0"}
 
@@ -36,6 +38,18 @@ def test_the_self_test_checks_the_host_and_each_opencl_device(opencl):
     assert (works["opencl_kernels"], works["ranges"], works["screens"]) == (True, True, False)
 
 
+@pytest.mark.parametrize(("columns", "status"), [(132, "ok"), (60, "problem")])
+def test_the_terminal_is_measured_even_when_the_report_goes_to_a_file(tmp_path, columns, status):
+    variables = {"TERM": "xterm", "LC_ALL": "C.UTF-8", "OCL_ICD_VENDORS": str(tmp_path)}
+    ours, theirs = os.openpty()
+    with open(ours), open(theirs):
+        termios.tcsetwinsize(theirs, (40, columns))
+        command = [*JANUS, "doctor", "--format=json"]
+        report = subprocess.check_output(command, stderr=theirs, env=os.environ | variables)
+    terminal = json.loads(report)["checks"][-1]
+    assert (terminal["status"], terminal["found"]) == (status, f"xterm, {columns}×40")
+
+
 def test_the_include_folder_holds_the_headers():
     assert list(Path(janus("doctor", "--include-dir").stdout.strip()).glob("*.h"))
 
@@ -52,6 +66,16 @@ def test_a_working_gpu_machine_passes_the_self_test_on_each_gpu(cuda_only):
         f"Stand-in {name} (cuda): 20 kernels and 2 copies captured" for name in ("a0", "a1")
     ]
     assert (works["cuda_kernels"], works["gpu_gauges"]) == (True, True)
+
+
+def test_a_driver_without_nvml_has_kernels_but_no_gauges(cuda_only):
+    (cuda_only.folder / "libnvidia-ml.so.1").touch()
+    cuda_only.libraries.append(cuda_only.folder)
+    checks, works = examine(env=cuda_only.environment)
+    assert [check["found"] for check in checks["gpu"]] == [
+        f"GPU {n} (Stand-in a{n})" for n in (0, 1)
+    ]
+    assert (works["cuda_kernels"], works["gpu_gauges"]) == (True, False)
 
 
 def test_the_self_test_fails_when_kernels_are_not_captured_and_says_why(cuda_only):

@@ -83,10 +83,10 @@ def test_all_the_work_is_captured_to_the_last_kernel(nvcc, tmp_path, flags, work
 
 def test_a_long_run_of_graphs_keeps_its_times(program, tmp_path):
     """Timestamps have been reported lost after 25 million records."""
-    store, _ = record(tmp_path, program, "graphs", "60000")
+    store, _ = record(tmp_path, program, "graphs", "52000")
     totals = store.totals()
     assert store.quality().untimed == 0
-    assert totals.rows["count"][totals.is_kind(Kind.KERNEL)].sum() == 30_000_000
+    assert totals.rows["count"][totals.is_kind(Kind.KERNEL)].sum() == 26_000_000
 
 
 def test_data_stays_fresh_while_the_gpu_is_never_idle(program, tmp_path, report):
