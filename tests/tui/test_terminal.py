@@ -71,3 +71,16 @@ def test_a_replay_shows_every_section_of_a_real_warp_trace(traces):
 
 def test_view_without_a_terminal_says_what_to_use(recording):
     assert "janus profile analyze" in janus("view", recording, status=2).stderr
+
+
+def test_a_program_may_be_left_running_and_found_again(tmp_path):
+    with Terminal("monitor", "-o", tmp_path / "run.janus", "sleep", 200) as first:
+        first.wait_for("LIVE")
+        first.press("q")
+        first.wait_for("leave it running")
+        first.press("l")
+        assert first.process.wait(60) == 0
+    with Terminal("attach") as second:
+        second.wait_for("LIVE")
+        second.press("qs")
+        assert second.process.wait(60) == 0

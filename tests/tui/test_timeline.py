@@ -197,7 +197,7 @@ def test_a_counter_keeps_its_value_between_samples():
 def test_a_selected_kernel_does_not_turn_the_devices_bars_into_a_gap(user):
     user.type("/gemm")
     user.press("f")
-    assert user.row(">").startswith(">GPU0")
+    assert "█" in user.row(">GPU0")
     assert not any("badge" in x.ink for line in user.lines for x in line if "█" in x.text)
 
 
