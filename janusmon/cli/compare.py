@@ -13,7 +13,7 @@ from janusmon.report import comparison as reported
 from janusmon.report import formats, html
 
 EXIT_GATE_FAILED = 1
-_MAX_EVENTS = 2_000_000  # from the end of each run: more steps give a surer verdict
+_MAX_EVENTS = 1_000_000  # from the end of each run: more steps give a surer verdict
 
 
 def _share(_context: click.Context, option: click.Parameter, text: str | None) -> float | None:
