@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from janusmon.cli.progress import progress_bar
-from janusmon.cli.reading import Reading, files_argument, reading_options, say_notices
+from janusmon.cli.reading import Reading, files_argument, reading_options
+from janusmon.cli.writing import output_options, say_notices
 from janusmon.exporters.formats import WRITERS, check_free, export, format_of
 
 
@@ -18,15 +19,7 @@ from janusmon.exporters.formats import WRITERS, check_free, export, format_of
     type=click.Choice(list(WRITERS)),
     help="By default, what the output's name ends in: .json, .parquet or .csv.",
 )
-@click.option(
-    "--output",
-    "-o",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Where to write; - is stdout. A name that ends in .gz is compressed.",
-)
-@click.option("--force", is_flag=True, help="Replace the output if it exists.")
+@output_options
 @reading_options
 def command(
     files: tuple[Path, ...], format_name: str | None, output: Path, force: bool, reading: Reading

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from janusmon.cli.progress import progress_bar
-from janusmon.cli.reading import Reading, files_argument, reading_options, say_notices
+from janusmon.cli.reading import Reading, files_argument, reading_options
+from janusmon.cli.writing import output_options, say_notices
 from janusmon.exporters.formats import check_free, write_file
 from janusmon.exporters.recording import write_recording
 from janusmon.importers.formats import FORMATS
@@ -30,15 +31,7 @@ from janusmon.model.names import printable
     metavar="FILE",
     help="A recording to join the traces to. It is left as it is.",
 )
-@click.option(
-    "--output",
-    "-o",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="The recording to write.",
-)
-@click.option("--force", is_flag=True, help="Replace the output if it exists.")
+@output_options
 @reading_options
 def command(
     files: tuple[Path, ...],

@@ -13,10 +13,8 @@ from janusmon.cli.progress import progress_bar
 from janusmon.importers.chrome.times import UNIT_NS
 from janusmon.importers.formats import FORMATS
 from janusmon.importers.target import Options
-from janusmon.model.names import printable
 from janusmon.session.files import open_files
 from janusmon.session.session import Session
-from janusmon.store.store import Store
 
 files_argument = click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
@@ -54,15 +52,3 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(reading=Reading(input_format, time_unit), **arguments)
 
     return with_reading
-
-
-def say_notices(store: Store) -> None:
-    """For commands that print no report: what was assumed, and what was lost."""
-    quality = store.quality()
-    lines = [notice.text for notice in store.notices]
-    if quality.skipped:
-        lines.append(f"{quality.skipped:,} event(s) could not be read.")
-    if quality.untimed:
-        lines.append(f"{quality.untimed:,} event(s) had no usable times.")
-    for line in lines:
-        click.echo(f"janus: {printable(line)}", err=True)
