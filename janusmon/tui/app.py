@@ -51,6 +51,7 @@ class JanusApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.viewer.resize(*self.size)
         self.engine.start()
+        self.app_resume_signal.subscribe(self, lambda _: self.canvas.refresh())
         if not self.is_headless:
             for number in _ENDING_SIGNALS:
                 asyncio.get_running_loop().add_signal_handler(number, self._end_by, number)

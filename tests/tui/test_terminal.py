@@ -4,6 +4,7 @@ import re
 import signal
 import sys
 
+import psutil
 import pytest
 
 from tests.support.commands import janus, wait_for
@@ -84,3 +85,14 @@ def test_a_program_may_be_left_running_and_found_again(tmp_path):
         second.wait_for("LIVE")
         second.press("qs")
         assert second.process.wait(60) == 0
+
+
+def test_suspending_restores_the_terminal_and_resuming_draws_again(recording):
+    with Terminal("view", recording) as terminal:
+        terminal.wait_for("host-starved")
+        terminal.process.send_signal(signal.SIGTSTP)
+        wait_for(lambda: psutil.Process(terminal.process.pid).status() == psutil.STATUS_STOPPED)
+        wait_for(terminal.is_restored)
+        before = len(terminal.written)
+        terminal.process.send_signal(signal.SIGCONT)
+        wait_for(lambda: b"Timeline" in terminal.written[before:])
