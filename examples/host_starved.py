@@ -3,24 +3,24 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from device import Device, main
+from device import Device, Steps, main
 
 import janusmon
 
 
 @janusmon.scope("load batch")
-def load_batch():
+def load_batch() -> None:
     time.sleep(0.006)  # a read from slow storage
 
 
-def slow(device):
+def slow(device: Device) -> Steps:
     while True:
         load_batch()
         device.relax(0, 4096, 2000).wait()
         yield
 
 
-def fixed(device):
+def fixed(device: Device) -> Steps:
     with ThreadPoolExecutor(1) as loader:
         loading = loader.submit(load_batch)
         while True:

@@ -1,9 +1,9 @@
 """launch-bound: a launch for every few values. Fixed, one launch does them all."""
 
-from device import Device, main
+from device import Device, Steps, main
 
 
-def slow(device):
+def slow(device: Device) -> Steps:
     while True:
         for first in range(0, 4096, 4):
             device.relax(first, 4, 400)
@@ -11,7 +11,7 @@ def slow(device):
         yield
 
 
-def fixed(device):
+def fixed(device: Device) -> Steps:
     while True:
         device.relax(0, 4096, 400)
         device.queue.finish()

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pyopencl as cl
-from device import Device, main
+from device import Device, Steps, main
 
 KERNELS = 40
 STATISTICS = np.zeros((6, 1), np.float32)
 
 
-def slow(device):
+def slow(device: Device) -> Steps:
     while True:
         for _ in range(KERNELS):
             device.relax(0, 4096, 40)
@@ -17,7 +17,7 @@ def slow(device):
         yield
 
 
-def fixed(device):
+def fixed(device: Device) -> Steps:
     while True:
         for _ in range(KERNELS):
             device.relax(0, 4096, 40)

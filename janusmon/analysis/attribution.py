@@ -4,22 +4,27 @@ import numpy as np
 
 from janusmon.analysis.columns import groups, named, sums
 from janusmon.analysis.host import PROFILER_STEP
+from janusmon.analysis.launches import Submitted
 from janusmon.analysis.results import NamedTotal, OperatorTotal, Stage
 from janusmon.analysis.scene import Scene
 from janusmon.model.events import RANGES, Ints, Kind
 
 
-def kernels_by_operator(scene: Scene) -> tuple[OperatorTotal, ...]:
-    """Each kernel belongs to the innermost operator or range around its launch."""
-    kernels = scene.launches.submitted(scene.work.only(Kind.KERNEL))
-    owners = np.zeros(len(kernels), dtype=np.int64)
-    for lane, rows in groups(kernels.lane):
+def launching_ranges(scene: Scene, submitted: Submitted) -> Ints:
+    """The name of the innermost operator or range around each launch; 0 if there is none."""
+    owners = np.zeros(len(submitted), dtype=np.int64)
+    for lane, rows in groups(submitted.lane):
         if lane >= 0:
             tree = scene.host.tree(lane, *RANGES)
-            owners[rows] = np.append(tree.spans.name, 0)[tree.innermost(kernels.start_ns[rows])]
+            owners[rows] = np.append(tree.spans.name, 0)[tree.innermost(submitted.start_ns[rows])]
+    return owners
+
+
+def kernels_by_operator(scene: Scene) -> tuple[OperatorTotal, ...]:
+    kernels = scene.launches.submitted(scene.work.only(Kind.KERNEL))
     names, duration_ns = scene.catalog.names, kernels.work.duration_ns
     found = []
-    for owner, rows in groups(owners):
+    for owner, rows in groups(launching_ranges(scene, kernels)):
         each = sums(kernels.work.name[rows], duration_ns[rows])
         found.append(
             OperatorTotal(

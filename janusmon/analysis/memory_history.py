@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from janusmon.analysis.attribution import launching_ranges
 from janusmon.analysis.columns import groups
 from janusmon.analysis.memory import by_space
 from janusmon.analysis.scene import Scene
 from janusmon.analysis.selection import SLICE_EVENTS
 from janusmon.analysis.tables import direction_name
-from janusmon.model.events import RANGES, Flag, Ints, Kind
+from janusmon.model.events import Flag, Ints, Kind
 from janusmon.model.intervals import Window
 from janusmon.store.store import Store
 
@@ -68,11 +69,7 @@ def histories(store: Store) -> list[History]:
 def transfers(scene: Scene) -> list[Transfer]:
     """The scene's copies, by start."""
     copies = scene.launches.submitted(scene.events.only(Kind.COPY))
-    owners = np.zeros(len(copies), dtype=np.int64)
-    for lane, rows in groups(copies.lane):
-        if lane >= 0:
-            tree = scene.host.tree(lane, *RANGES)
-            owners[rows] = np.append(tree.spans.name, 0)[tree.innermost(copies.start_ns[rows])]
+    owners = launching_ranges(scene, copies)
     return [
         Transfer(
             copy.start_ns,

@@ -10,7 +10,7 @@ from janusmon.analysis.labels import brief, counted
 from janusmon.analysis.results import Cause, Finding, Instance
 from janusmon.analysis.rules.wording import amount
 from janusmon.analysis.scene import Scene
-from janusmon.model.events import Events, Ints
+from janusmon.model.events import Direction, Flag, Ints
 from janusmon.model.intervals import Window
 from janusmon.model.units import duration
 
@@ -47,10 +47,14 @@ def find(scene: Scene) -> Iterator[Finding]:
 
 
 def _saving_ns(scene: Scene, view: DeviceView) -> int:
-    """Without the waits the host gets ahead, but only by the time that it spent in them."""
-    gaps = view.gaps_with(Cause.SYNC)
-    calls: Events = scene.blocking[np.unique(view.syncs[gaps])]
-    return min(int(view.gap_ns[gaps].sum()), int(calls.duration_ns.sum()))
+    """Without a wait the host gains only the time spent in it; a read-back goes altogether."""
+    gaps, work = view.gaps_with(Cause.SYNC), view.submitted.work
+    to_host = work.flags & int(Flag.DIRECTION) == int(Direction.DtoH)
+    after = view.idle.after[gaps]
+    reads = to_host[after - 1] | to_host[after]
+    waited_ns = scene.blocking.duration_ns[np.unique(view.syncs[gaps[~reads]])].sum()
+    gap_ns = view.gap_ns[gaps]
+    return int(gap_ns[reads].sum() + min(gap_ns[~reads].sum(), waited_ns))
 
 
 def _instance(scene: Scene, view: DeviceView, gaps: Ints) -> Instance:
