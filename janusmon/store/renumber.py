@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
+from janusmon.model.attributes import well_typed
 from janusmon.model.catalog import Catalog, IdMap
 from janusmon.model.entities import Device, Lane, LaneKind, Source
 from janusmon.model.events import Events
@@ -28,11 +29,14 @@ class Renumbering:
     def learn(self, facts: Facts) -> None:
         catalog = self._catalog
         self._names.define(facts.names, catalog.name)
-        self._attrs.define(facts.attrs, catalog.attributes)
+        self._attrs.define(facts.attrs, lambda attrs: catalog.attributes(well_typed(attrs)))
         self.sources.define(facts.sources, catalog.source)
-        self._devices.define(facts.devices, catalog.device)
+        self._devices.define(facts.devices, self._device)
         self._lanes.define(facts.lanes, self._lane)
         catalog.take_changes()
+
+    def _device(self, device: Device) -> int:
+        return self._catalog.device(replace(device, properties=well_typed(device.properties)))
 
     def _lane(self, lane: Lane) -> int:
         device = None if lane.device is None else self._devices.one(lane.device)

@@ -84,6 +84,7 @@ def test_migrations_allocations_and_whole_graphs(database):
     assert (copy.flags, store.catalog.attrs[copy.attrs]) == (Direction.HtoD, {"migration": True})
     assert only(store, Kind.MEMORY).value == -64
     assert "--cuda-graph-trace=node" in store.notices[0].text
+    assert store.lost().total_ns == WORK["end"] - WORK["start"]
 
 
 def test_a_wait_is_for_the_latest_record_of_its_event(database):

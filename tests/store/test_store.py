@@ -93,3 +93,12 @@ def test_an_empty_run_answers_every_query():
     assert store.totals().kernel_percentiles(0.5) == {}
     assert not store.busy([Track(0, Layer.DEVICE)], Grid(0, 10, 5))[0, Layer.DEVICE].any()
     assert store.quality().complete
+
+
+def test_known_attributes_of_the_wrong_type_are_left_out():
+    builder = RunBuilder(sm_count="many", warp_size=32)
+    attrs = {"grid": "wide", "block": [32, 1, 1], "flops": -1, "registers": [], "novel": None}
+    builder.add(Kind.KERNEL, builder.stream(), "gemm", 0, 10, attrs)
+    store = builder.finish()
+    assert store.catalog.attrs[store.events().attrs[0]] == {"block": [32, 1, 1], "novel": None}
+    assert store.catalog.devices[0].properties == {"warp_size": 32}

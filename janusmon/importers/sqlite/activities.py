@@ -13,6 +13,7 @@ from janusmon.importers.memo import Memo
 from janusmon.importers.sqlite.database import Columns, Database
 from janusmon.importers.target import Target
 from janusmon.model.events import UNKNOWN_BYTES, Direction, Events, Flag, Kind
+from janusmon.model.facts import Loss
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
 
@@ -50,8 +51,7 @@ class Activities:
     def _add(
         self, rows: Columns, streams: Memo[tuple[int, int, int, int]], **columns: ArrayLike
     ) -> None:
-        places = (rows[key] for key in ("globalPid", "deviceId", "contextId", "streamId"))
-        lane = streams.column(zip(*places, strict=True))
+        lane = _lanes(rows, streams)
         corr = np.maximum(rows["correlationId"], 0)
         self.target.add(
             Events.of(rows["start"], end_ns=rows["end"], lane=lane, corr=corr, **columns)
@@ -153,11 +153,25 @@ class Activities:
         for rows in self.database.batches(PREFIX + "GRAPH_TRACE", _PLACE):
             name = self.target.catalog.name("CUDA graph")
             self._add(rows, streams, kind=Kind.ANNOTATION, name=name)
+            self._mark_missing(rows, streams)
             self.target.notify(
-                "CUDA graphs were traced whole, so their kernels are missing and their time looks "
-                "idle. Profile with: nsys profile --cuda-graph-trace=node",
+                "CUDA graphs were traced whole, so their kernels are unknown and their time counts "
+                "as missing. Profile with: nsys profile --cuda-graph-trace=node",
                 warning=True,
             )
+
+    def _mark_missing(self, rows: Columns, streams: Memo[tuple[int, int, int, int]]) -> None:
+        """How many kernels each graph had is unknown, so the count is 0."""
+        lanes = _lanes(rows, streams)
+        sources = self.target.catalog.lane_sources()[np.asarray(lanes)]
+        for source, start_ns, end_ns in zip(sources, rows["start"], rows["end"], strict=True):
+            if 0 <= start_ns < end_ns:
+                self.target.writer.lose(Loss("dropped", 0, int(source), int(start_ns), int(end_ns)))
+
+
+def _lanes(rows: Columns, streams: Memo[tuple[int, int, int, int]]) -> ArrayLike:
+    places = (rows[key] for key in ("globalPid", "deviceId", "contextId", "streamId"))
+    return streams.column(zip(*places, strict=True))
 
 
 def device_properties(
