@@ -33,6 +33,12 @@ class Program:
     environment: Mapping[str, str] | None = None
     notices: Sequence[Notice] = ()
 
+    @property
+    def title(self) -> str:
+        """The program's folder is left out, since the status line has little room."""
+        words = [os.path.basename(self.words[0]), *self.words[1:]]
+        return printable(self.name or shlex.join(words))[:_MAX_TITLE]
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -62,7 +68,7 @@ def prepare(program: Program, capturing: Capturing, with_log: bool) -> Iterator[
         unstarted = cleanup.enter_context(ExitStack())
         unstarted.callback(files.discard)
         settings = Settings(
-            title=printable(program.name or shlex.join(program.words))[:_MAX_TITLE],
+            title=program.title,
             path=os.fsencode(files.recording),
             keep_bytes=capturing.keep_bytes,
             log=os.fsencode(files.log) if files.log else None,
