@@ -9,7 +9,7 @@ from janusmon.tui.viewer import Frame, Viewer
 
 _POLL_S = 0.25
 _FROZEN_POLL_S = 1.0
-_REST_PER_CPU_S = 5  # a run that is costly to draw is drawn less often
+_REST_PER_CPU_S = 15  # a run that is costly to draw is drawn less often
 _STALLED_S = 1.5  # with no answer for this long, the status line still shows the lag growing
 
 

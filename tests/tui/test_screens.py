@@ -197,7 +197,7 @@ def test_148_sms_fit_80x24_and_unfold_down_to_nested_sections():
 def test_a_real_warp_trace_opens_on_its_sms(traces):
     user = User(open_files([traces / "intra-kernel/gemm-per-warp.json.gz"]))
     assert "4 SMs, 32 warps, 12,352 sections" in user.text
-    assert "nanoseconds" in user.press("1")
+    assert "nanoseconds" in user.text
 
 
 @pytest.mark.parametrize("name", ["kineto/a100-nccl.json.gz", "kineto/h100-bert.json.gz"])

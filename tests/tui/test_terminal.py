@@ -54,7 +54,7 @@ def test_quitting_asks_about_a_program_that_floods_its_output(tmp_path):
     with Terminal("monitor", "-o", tmp_path / "run.janus", sys.executable, "-c", flood) as terminal:
         terminal.wait_for("LIVE")
         terminal.press("o")
-        terminal.wait_for("\nflood ")
+        terminal.wait_for("\n flood ")
         terminal.press("q")
         terminal.wait_for("leave it running")
         terminal.press("s")

@@ -21,6 +21,7 @@ _NOT_COLOUR = re.compile(
     r"|\x1b(?!\[)[ -/]*[0-~]?"
     r"|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f-\x9f]"
 )
+_BASIC_INKS = "dim", "bad", "good", "warning", "host", "comm", "accent", "text"
 _CONSOLE = Console()
 
 
@@ -43,8 +44,14 @@ def _drawn(lines: list[str], width: int, search: Pattern | None) -> list[Line]:
 
 
 def _ink(style: Style | None) -> str:
-    kept = style and Style(color=style.color, bgcolor=style.bgcolor, bold=style.bold)
-    return str(kept) if kept else ""
+    """The basic colours are the theme's, since the terminal's may not show on its background."""
+    if style is None:
+        return ""
+    colour, basic = style.color, ""
+    if colour and colour.number is not None and colour.number < 16 and not style.bgcolor:
+        colour, basic = None, _BASIC_INKS[colour.number % 8]
+    kept = Style(color=colour, bgcolor=style.bgcolor, bold=style.bold or None)
+    return f"{kept or ''} {basic}".strip()
 
 
 class Output(Screen):
@@ -62,10 +69,13 @@ class Output(Screen):
         self._page = max(height - 1, 1)
         bottom = self._bottom if self._held else len(lines)
         note = f"line {bottom:,} of the last {len(lines):,}" if self._held else "following"
-        drawn = _drawn(lines[max(bottom - self._page, 0) : bottom], width, self.state.search)
+        drawn = _drawn(lines[max(bottom - self._page, 0) : bottom], width - 1, self.state.search)
         if lines == [""]:
-            drawn = [[Span(" The program has printed nothing.", "dim")]]
-        return [rule("The program's output", width, note), *drawn[-self._page :]]
+            drawn = [[Span("The program has printed nothing.", "dim")]]
+        return [
+            rule("The program's output", width, note),
+            *([Span(" "), *x] for x in drawn[-self._page :]),
+        ]
 
     def hints(self) -> Hints:
         return [("jk", "scroll"), ("G", "follow"), ("/", "search"), ("y", "copy"), ("Esc", "back")]

@@ -7,7 +7,7 @@ import numpy as np
 from janusmon.analysis.labels import counted
 from janusmon.analysis.warp_launches import Launch, recent_launches
 from janusmon.analysis.warps import Breakdown, SectionTotal, break_down
-from janusmon.model.events import Event, Kind
+from janusmon.model.events import WORK, Event, Kind
 from janusmon.model.intervals import Window
 from janusmon.model.names import short_name
 from janusmon.model.units import percent
@@ -17,6 +17,7 @@ from janusmon.tui.draw.layout import beside, explanation, rule, scrolled, split
 from janusmon.tui.draw.table import Column, Table
 from janusmon.tui.draw.text import Line, Span, fit, spread
 from janusmon.tui.keys import Action
+from janusmon.tui.panels.notices import notice_lines
 from janusmon.tui.screens.base import Hints, Navigator, Screen
 from janusmon.tui.search import Pattern
 from janusmon.tui.state import State
@@ -87,6 +88,8 @@ class SMs(Screen):
             return explanation(text, [], width)
         main, side = split(width)
         head = [*self._heading(tree.launch, main), *sm_map(tree.launch, self._sm(tree), main)]
+        if self.state.run.span(*WORK) is None:  # the UI opened here, and not on the Overview
+            head = notice_lines(self.state, main, 2) + head
         if side:
             panel = self._table.draw("Sections", side, height // 2, self._in_table)
             left = head + self._rows(tree, main, height - len(head))
