@@ -3,8 +3,9 @@
 import os
 import shlex
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -12,6 +13,7 @@ import click
 from janusmon.capture.foreground import run_in_foreground
 from janusmon.cli.capturing import Capturing
 from janusmon.cli.launching import Launch, Program, prepare
+from janusmon.model.facts import Notice
 from janusmon.model.names import printable
 from janusmon.session.live import LiveSession
 from janusmon.session.session import Session
@@ -76,7 +78,7 @@ def report_outputs(launch: Launch, summarise: bool) -> None:
     if not collector.wait_until_done():
         say(f"the collector stopped early ({collector.complaint()}); the recording ends there")
     if summarise:
-        _print_summary(files.recording)
+        _print_summary(files.recording, already_said=launch.notices)
     if collector.why_stopped:
         say(collector.why_stopped)
     if files.trace and os.path.exists(files.trace):
@@ -86,13 +88,15 @@ def report_outputs(launch: Launch, summarise: bool) -> None:
     say(f"recorded; open it with: janus view {shown_path(files.recording)}")
 
 
-def _print_summary(recording: Path) -> None:
+def _print_summary(recording: Path, already_said: Sequence[Notice]) -> None:
     from janusmon.analysis.analyze import analyze
     from janusmon.report.text import summary
     from janusmon.session.files import open_files
 
     try:
-        text = summary(analyze(open_files([recording]).store))
+        analysis = analyze(open_files([recording]).store)
+        unsaid = tuple(notice for notice in analysis.notices if notice not in already_said)
+        text = summary(replace(analysis, notices=unsaid))
     except Exception as error:  # the program's exit status matters more than its summary
         say(f"no summary: {error}")
     else:

@@ -21,6 +21,7 @@ def test_the_demo_names_its_device_and_shows_its_bottleneck(runtime, request, tm
     result = janus("demo", "--seconds=2", "-o", tmp_path / "demo.janus", env=environment)
     report = analyze(tmp_path / "demo.janus")
     assert f"The demo runs on {report['devices'][0]['name'].strip()} (OpenCL)" in result.stderr
+    assert result.stderr.count("The demo runs on") == 1
     check(report)
 
 
