@@ -47,10 +47,11 @@ def _ink(style: Style | None) -> str:
     """The basic colours are the theme's, since the terminal's may not show on its background."""
     if style is None:
         return ""
-    colour, basic = style.color, ""
-    if colour and colour.number is not None and colour.number < 16 and not style.bgcolor:
-        colour, basic = None, _BASIC_INKS[colour.number % 8]
-    kept = Style(color=colour, bgcolor=style.bgcolor, bold=style.bold or None)
+    number = style.color.number if style.color and not style.bgcolor else None
+    basic = _BASIC_INKS[number % 8] if number is not None and number < 16 else ""
+    kept = Style(
+        color=None if basic else style.color, bgcolor=style.bgcolor, bold=style.bold or None
+    )
     return f"{kept or ''} {basic}".strip()
 
 
