@@ -79,7 +79,7 @@ HEADS, LENGTH, WIDTH, QUERIES = 8, 1024, 32, 64
 def reference(q: np.ndarray, k: np.ndarray, v: np.ndarray) -> np.ndarray:
     scores = np.where(np.tri(LENGTH, dtype=bool), q @ k.mT / WIDTH**0.5, -np.inf)
     weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return weights @ v / weights.sum(axis=-1, keepdims=True)
+    return np.asarray(weights @ v / weights.sum(axis=-1, keepdims=True))
 
 
 def main(launches: int) -> None:

@@ -2,10 +2,10 @@
 
 import os
 import shlex
+import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -89,16 +89,24 @@ def report_outputs(launch: Launch, summarise: bool) -> None:
 
 
 def _print_summary(recording: Path, already_said: Sequence[Notice]) -> None:
-    from janusmon.analysis.analyze import analyze
-    from janusmon.report.text import summary
-    from janusmon.session.files import open_files
-
+    """The program's exit status matters more, so neither a failure nor a signal here changes it."""
     try:
-        analysis = analyze(open_files([recording]).store)
-        unsaid = tuple(notice for notice in analysis.notices if notice not in already_said)
-        text = summary(replace(analysis, notices=unsaid))
-    except Exception as error:  # the program's exit status matters more than its summary
-        say(f"no summary: {error}")
+        with _interruptible():
+            from janusmon.session.closing import closing_summary
+
+            text = closing_summary(recording, already_said)
+    except (Exception, KeyboardInterrupt) as error:
+        say(f"no summary: {str(error) or 'interrupted'}")
     else:
         with suppress(OSError):
             click.echo(text, err=True, nl=False)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    with ExitStack() as restore:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            restore.callback(
+                signal.signal, number, signal.signal(number, signal.default_int_handler)
+            )
+        yield

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 from janusmon.capture import outputs
 from janusmon.capture.cupti import cupti_environment
@@ -18,7 +20,6 @@ from janusmon.capture.settings import Settings
 from janusmon.cli.capturing import Capturing
 from janusmon.model.facts import Notice
 from janusmon.model.names import printable
-from janusmon.session import metrics
 
 _MAX_TITLE = 2000
 _NEED_CUPTI = {"kernel_time", "transfer_bw", "memory", "warps"}
@@ -57,13 +58,21 @@ class Launch:
 
 
 @contextmanager
-def prepare(program: Program, capturing: Capturing, with_log: bool) -> Iterator[Launch]:
-    """Refuses what it must before anything starts. Leaves no file if nothing does."""
+def prepare(
+    program: Program,
+    capturing: Capturing,
+    with_log: bool,
+    meanwhile: Callable[[], object] | None = None,
+) -> Iterator[Launch]:
+    """Refuses what it must before anything starts. Leaves no file if nothing does.
+
+    `meanwhile` is called while the collector starts.
+    """
     command = resolve(program.words)
     environment, notices = _environment(command, program, capturing)
     rank = launcher_rank(os.environ)
     with ExitStack() as cleanup:
-        scrapes = capturing.prometheus and metrics.listen(capturing.prometheus)
+        serve_metrics = _listen_for_scrapes(capturing.prometheus) if capturing.prometheus else None
         files = _prepare_outputs(program, capturing, rank, with_log)
         unstarted = cleanup.enter_context(ExitStack())
         unstarted.callback(files.discard)
@@ -80,11 +89,19 @@ def prepare(program: Program, capturing: Capturing, with_log: bool) -> Iterator[
             afterwards=_export_command(files),
         )
         collector = cleanup.enter_context(closing(CollectorProcess(settings)))
+        if meanwhile:
+            meanwhile()
         collector.wait_until_ready()
-        if scrapes:
-            metrics.serve(scrapes, collector.view_socket)
+        if serve_metrics:
+            serve_metrics(collector.view_socket)
         environment["JANUS_SOCKET"] = str(collector.agent_socket)
         yield Launch(command, environment, collector, files, notices, unstarted.pop_all)
+
+
+def _listen_for_scrapes(address: str) -> Callable[[Path], None]:
+    from janusmon.session import metrics  # an HTTP server is slow to import
+
+    return partial(metrics.serve, metrics.listen(address))
 
 
 def _environment(

@@ -21,7 +21,7 @@ def monitor(program: Program, capturing: Capturing, viewing: Viewing) -> int:
     if capturing.status_lines or not has_terminal():
         return run_headless(program, capturing)
     with (
-        prepare(program, capturing, with_log=True) as launch,
+        prepare(program, capturing, with_log=True, meanwhile=viewing.preload) as launch,
         closing(LiveSession(launch.collector.view_socket)) as session,
     ):
         assert launch.outputs.log is not None

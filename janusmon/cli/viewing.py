@@ -1,6 +1,7 @@
 """The options of every command that opens the UI."""
 
 import functools
+import importlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,10 @@ class Viewing:
     theme: Theme
     ascii_only: bool
     baseline: Session | None
+
+    def preload(self) -> None:
+        """Do the slow part of `show` now, at a moment when there is nothing else to do."""
+        importlib.import_module("janusmon.tui.app")
 
     def show(self, session: Session) -> None:
         """Run the UI until the user quits. It may have asked the program to stop."""

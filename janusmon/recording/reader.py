@@ -33,6 +33,7 @@ class Reader:
     def __init__(self, medium: Medium) -> None:
         self.medium = medium
         self.position = 0
+        self.ends_mid_frame = False  # when it was last read
         self.damaged: set[int] = set()  # where unreadable stretches start
 
     def advance(self) -> Iterator[Entry]:
@@ -42,6 +43,7 @@ class Reader:
                 yield payloads.unpack_checkpoint(frame.payload)
                 self.position = end
         yield from self._scan(size)
+        self.ends_mid_frame = self.position < size
 
     def frame_at(self, offset: int, length: int | None = None) -> Frame:
         size = self.medium.size()

@@ -252,7 +252,7 @@ class Store:
         count = 0
         for part in self.parts:
             count += len(part.reader.damaged | set(part.unreadable))
-            count += not self.live and part.reader.position < part.reader.medium.size()
+            count += not self.live and part.reader.ends_mid_frame
         return count
 
     @property

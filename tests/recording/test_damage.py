@@ -69,3 +69,10 @@ def test_a_flipped_byte_costs_only_its_frame(monkeypatch, by_checkpoints):
         if kind in (FrameKind.EVENTS, FrameKind.CHECKPOINT) or not by_checkpoints:
             assert "damaged in 1 place" in notices(store)
             assert not store.quality().complete
+
+
+def test_a_file_that_grows_after_it_was_opened_is_not_damaged():
+    data, places = recording(4)
+    store = store_of(data[: places[3][2]])
+    store.parts[0].reader.medium.data = data
+    assert not notices(store)
