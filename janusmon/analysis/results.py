@@ -9,7 +9,7 @@ from janusmon.model.catalog import Catalog
 from janusmon.model.events import Ints
 from janusmon.model.facts import Notice, RunInfo
 from janusmon.model.intervals import Window
-from janusmon.store.store import Quality
+from janusmon.store.status import Quality
 
 
 @dataclass(frozen=True, slots=True)

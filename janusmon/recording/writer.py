@@ -32,7 +32,6 @@ class Writer:
     def __init__(self, output: Output, info: RunInfo, level: int = 1) -> None:
         self.catalog = Catalog()
         self.info = info
-        self.events_added = 0
         self._compressor = ZstdCompressor(level=level)
         self._summariser = Summariser(self.catalog)
         self._state = Facts(info=info)  # all but the catalog, for the start of a segment
@@ -45,7 +44,6 @@ class Writer:
         self._start_file(output)
 
     def add(self, events: Events) -> None:
-        self.events_added += len(events)
         # Gauges get blocks of their own, so that their history is read without the rest.
         gauges = events.kind == int(Kind.GAUGE)
         if gauges.any():

@@ -1,17 +1,14 @@
 """The queries that analyses and screens ask of a run."""
 
-import threading
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from msgspec.structs import replace
 
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Events, Ints, Kind, kind_bits
-from janusmon.model.facts import End, Facts, Loss, Notice, Progress, RunInfo
-from janusmon.model.intervals import Intervals, Window
+from janusmon.model.facts import Facts
+from janusmon.model.intervals import Window
 from janusmon.model.totals import Totals
 from janusmon.model.tracks import Track
 from janusmon.recording.frames import DamagedFrame
@@ -19,37 +16,23 @@ from janusmon.recording.reader import Medium
 from janusmon.store.busy import Grid, busy_cells
 from janusmon.store.cache import Cache
 from janusmon.store.part import LOOSE, Part
+from janusmon.store.status import RunStatus
 
 _CACHE_BYTES = 48 << 20
-_FOREVER_NS = 1 << 62
 
 
-@dataclass(frozen=True, slots=True)
-class Quality:
-    complete: bool
-    dropped: int
-    untimed: int
-    skipped: int
-    unfinished: int
-    sampled: int  # warp events that the budget left out
-    damaged_frames: int
-
-
-class Store:
+class Store(RunStatus):
     """Any number of recordings as one run, in one catalog and on one clock. Thread-safe.
 
     Events that have begun but not ended are in `open_events` and in no other result.
     """
 
     def __init__(self) -> None:
+        super().__init__()
         self.catalog = Catalog()
-        self.parts: list[Part] = []
-        self.live = False  # more may come
         self.version = 0  # grows whenever a query could give another answer
         self._cache = Cache(_CACHE_BYTES)
-        self._lock = threading.RLock()
         self._tail = Events.empty()
-        self._notices: list[Notice] = []
         self._whole: tuple[int, Totals] | None = None
 
     def add(self, medium: Medium) -> Part:
@@ -92,10 +75,6 @@ class Store:
             last.learn(facts or Facts())
             self._tail = Events.empty() if tail is None else last.renumbering.events(tail)
             self.version += 1
-
-    def notify(self, notice: Notice) -> None:
-        """Add a notice about how the run was opened."""
-        self._notices.append(notice)
 
     def blocks(
         self, window: Window | None = None, kinds: Collection[Kind] | None = None
@@ -192,131 +171,6 @@ class Store:
             return None
         first_ns, last_ns = totals.rows["first_ns"][rows], totals.rows["last_ns"][rows]
         return Window(int(first_ns.min()), int(last_ns.max()))
-
-    @property
-    def info(self) -> RunInfo:
-        """The first recording's description; each part's is in its `facts`."""
-        return next((part.facts.info for part in self.parts if part.facts.info), RunInfo(""))
-
-    @property
-    def now_ns(self) -> int | None:
-        """The latest moment that a live or recorded run was looked at; None for an import."""
-        return max(
-            (
-                part.facts.now_ns + part.renumbering.shift_ns
-                for part in self.parts
-                if part.facts.now_ns is not None
-            ),
-            default=None,
-        )
-
-    def _ends(self) -> list[End | None]:
-        """How each run in the store ended. Only its last segment says."""
-        ends: dict[object, End | None] = {}
-        for part in self.parts:
-            key = part.facts.info.key if part.facts.info else part
-            ends[key] = part.facts.end or ends.get(key)
-        return list(ends.values())
-
-    @property
-    def end(self) -> End | None:
-        """The worst way that a recording ended; None while live, or if one was cut short."""
-        ends = self._ends()
-        known = [end for end in ends if end is not None]
-        if self.live or not known or len(known) < len(ends):
-            return None
-        return max(known, key=lambda end: (bool(end.signal), end.cut, bool(end.exit_code)))
-
-    @property
-    def losses(self) -> list[Loss]:
-        found = []
-        with self._lock:
-            for part in self.parts:
-                ids = part.renumbering
-                for loss in part.facts.losses.values():
-                    source = None if loss.source is None else ids.sources.one(loss.source)
-                    start_ns, end_ns = loss.start_ns + ids.shift_ns, loss.end_ns + ids.shift_ns
-                    found.append(replace(loss, source=source, start_ns=start_ns, end_ns=end_ns))
-        return found
-
-    @property
-    def notices(self) -> list[Notice]:
-        with self._lock:
-            found = [notice for part in self.parts for notice in part.facts.notices.values()]
-            if damaged := self._damaged_frames():
-                text = f"The recording is damaged in {damaged} place(s); the rest was read."
-                found.append(Notice(text, warning=True))
-        return list(dict.fromkeys(found + self._notices))
-
-    def _damaged_frames(self) -> int:
-        count = 0
-        for part in self.parts:
-            count += len(part.reader.damaged | set(part.unreadable))
-            count += not self.live and part.reader.ends_mid_frame
-        return count
-
-    @property
-    def progress(self) -> dict[int, Progress]:
-        """How far each source has got. One that is not listed has nothing open or undelivered."""
-        found = {}
-        with self._lock:
-            for part in self.parts:
-                ids = part.renumbering
-                for source, state in part.facts.progress.items():
-                    until_ns, ended_ns = (
-                        None if time_ns is None else time_ns + ids.shift_ns
-                        for time_ns in (state.complete_until_ns, state.ended_ns)
-                    )
-                    begun = ids.events(Events.from_rows(state.open)).rows() if state.open else ()
-                    found[ids.sources.one(source)] = replace(
-                        state, open=tuple(begun), complete_until_ns=until_ns, ended_ns=ended_ns
-                    )
-        return found
-
-    def open_events(self) -> Events:
-        """What has begun and not ended, with `end_ns` at the last moment it was seen open."""
-        now_ns = self.now_ns or 0
-        rows = [
-            event._replace(end_ns=max(event.start_ns, event.end_ns, state.ended_ns or now_ns))
-            for state in self.progress.values()
-            for event in state.open
-        ]
-        return Events.from_rows(rows).by_start()
-
-    def lost(self, sources: Collection[int] | None = None) -> Intervals:
-        """When these sources dropped events. Such time is missing, not idle."""
-        dropped = [
-            loss
-            for loss in self.losses
-            if loss.reason == "dropped" and (sources is None or loss.source in (None, *sources))
-        ]
-        return Intervals.merge([x.start_ns for x in dropped], [x.end_ns for x in dropped])
-
-    def undelivered(self, sources: Collection[int] | None = None) -> Intervals:
-        """When these sources may have done device work that has not arrived."""
-        behind = [
-            (state.complete_until_ns, state.ended_ns or _FOREVER_NS)
-            for source, state in self.progress.items()
-            if state.complete_until_ns is not None and (sources is None or source in sources)
-        ]
-        return Intervals.merge([start for start, _ in behind], [end for _, end in behind])
-
-    def quality(self) -> Quality:
-        """Damage inside a long recording is found as it is read, so ask for this last."""
-        with self._lock:
-            counts = dict.fromkeys(("dropped", "untimed", "skipped", "sampled"), 0)
-            for part in self.parts:
-                counts["skipped"] += sum(part.unreadable.values())
-                for loss in part.facts.losses.values():
-                    counts[loss.reason] += loss.count
-            end, damaged = self.end, self._damaged_frames()
-            states = self.progress.values()
-            return Quality(
-                complete=end is not None and not (end.cut or end.signal or damaged),
-                unfinished=sum(len(s.open) for s in states if s.ended_ns or not self.live),
-                damaged_frames=damaged,
-                **counts,
-            )
 
 
 def _pick(events: Events, window: Window | None, kinds: Collection[Kind] | None) -> Events:
