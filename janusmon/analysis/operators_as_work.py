@@ -15,6 +15,7 @@ HOST_COLLECTIVE = re.compile(r"_?c10d(?:_functional)?::(?!wait)")
 
 _COMPUTES = re.compile(r"Compiled|^Optimizer\.step")  # ranges whose kernels are not operators
 _NOT_WORK = re.compile(r"_?c10d|gloo:|nccl:|record_param_comms|ProfilerStep")
+_MIN_SPAN_SHARE = 1e-4  # a few stray operators say nothing of a run
 
 
 def operator_work(events: Events, catalog: Catalog) -> Submitted:
@@ -35,7 +36,13 @@ def operator_work(events: Events, catalog: Catalog) -> Submitted:
         leaders = sources[loading[named(catalog, loading.name, re.compile("Loader").search)].lane]
     if np.isin(sources[work.lane], leaders).any():
         work = work[np.isin(sources[work.lane], leaders)]
+    if len(work) and _span_ns(work) < _MIN_SPAN_SHARE * _span_ns(spans):
+        work = Events.empty()
     return Submitted(work, work.start_ns, work.start_ns, work.lane.astype(np.int64))
+
+
+def _span_ns(events: Events) -> int:
+    return int(events.end_ns.max() - events.start_ns.min())
 
 
 def _outermost(spans: Events) -> Events:

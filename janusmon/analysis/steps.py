@@ -46,7 +46,7 @@ def find_steps(
         edges_ns = np.unique(edges_ns[: np.searchsorted(launched, launched[-1]) + 1])
         if len(edges_ns) >= 3:
             return _steps(origin, edges_ns[1:], first_number + 1)
-        if origin == "ProfilerStep" and len(edges_ns) == 2:
+        if origin == "ProfilerStep":
             return None  # its layers may repeat, but they are not steps
     return None
 
