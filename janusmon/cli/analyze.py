@@ -41,8 +41,9 @@ def command(
 
     Each FILE is a recording, another profiler's trace, or a folder of them.
     """
+    format = chosen_format(format, output)
     usual = baseline_of(reading.open(baseline).store, baseline.name) if baseline else None
     store = reading.open(*files).store
     analysis = analyze(store, baseline=usual)
     report = profile.report(analysis, store, focus)
-    write(formats.render(report, chosen_format(format, output), store, analysis), output, force)
+    write(formats.render(report, format, store, analysis), output, force)

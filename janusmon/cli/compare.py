@@ -70,10 +70,10 @@ def command(
 
     OLD and NEW are each a recording, another profiler's trace, or a folder of them.
     """
+    format = chosen_format(format, output)
     comparison = compare(reading.open(old).store, reading.open(new).store, max_events=_MAX_EVENTS)
     verdict = judge(comparison, fail_above, tolerance)
     report = reported.report(comparison, verdict, str(old), str(new))
-    format = chosen_format(format, output)
     if format == "html":
         text = html.page(report, reported.drawn(comparison), reported.tiles(comparison, verdict))
     else:

@@ -20,6 +20,8 @@ from janusmon.report import streams as topics
 from janusmon.report.memory import MemoryReport
 from janusmon.store.store import Store
 
+_MEMORY_FORMATS = (*formats.FORMATS, "svg")
+_GRAPH_FORMATS = "dot", "html"
 _TEXT_WIDTHS = 60, 100, 200  # least, with no terminal, most
 
 
@@ -52,7 +54,8 @@ def streams(
     reading: Reading,
 ) -> None:
     """Show lanes, waits and hangs. With no choice among them, shows all three."""
-    store, format = reading.open(*files).store, chosen_format(format, output)
+    format = chosen_format(format, output)
+    store = reading.open(*files).store
     if not (timeline or bottleneck_analysis or detect_deadlocks):
         timeline = bottleneck_analysis = detect_deadlocks = True
     scene, found = Scene.load(store), []
@@ -76,7 +79,7 @@ def streams(
 @files_argument
 @click.option("--track-transfers", is_flag=True, help="Trace each copy to the code that made it.")
 @click.option("--visualize", is_flag=True, help="Plot memory in use over time.")
-@_format_option((*formats.FORMATS, "svg"), "text; with --visualize and no terminal, svg")
+@_format_option(_MEMORY_FORMATS, "text; with --visualize and no terminal, svg")
 @output_options
 @reading_options
 def memory(
@@ -89,11 +92,9 @@ def memory(
     reading: Reading,
 ) -> None:
     """Show allocations, their peak, and copies."""
-    if output is None:
-        is_picture = visualize and not sys.stdout.isatty()
-    else:
-        is_picture = output.suffix.lower() == ".svg"
-    format = format or ("svg" if is_picture else chosen_format(None, output))
+    if format is None and output is None and visualize and not sys.stdout.isatty():
+        format = "svg"
+    format = chosen_format(format, output, _MEMORY_FORMATS)
     store = reading.open(*files).store
     found = MemoryReport(store, analyze(store), track_transfers)
     report = found.report(with_bars=visualize and format != "html")
@@ -120,7 +121,7 @@ def memory(
     metavar="N",
     help="Fold the least important nodes together until about this many are left. Default: 80.",
 )
-@_format_option(("dot", "html"), "dot")
+@_format_option(_GRAPH_FORMATS, "dot")
 @output_options
 @reading_options
 def graph(
@@ -134,12 +135,11 @@ def graph(
     reading: Reading,
 ) -> None:
     """Draw one step's dependencies and its critical path."""
-    if format is None and output and output.suffix.lower() in (".svg", ".png", ".pdf", ".json"):
-        raise JanusError(f"cannot write {output}: a graph is .dot, for Graphviz, or .html")
+    format = chosen_format(format, output, _GRAPH_FORMATS)
     store = reading.open(*files).store
     scene, window, which = choose_step(store, _sources_of(store, rank), step)
     found, title = step_graph(scene, window, max_nodes), f"{store.info.title}: {which}"
-    if chosen_format(format, output) == "html":
+    if format == "html":
         text = html.page(drawing.report(found, title), drawing.drawn(found, store.catalog))
     else:
         text = drawing.dot(found, title, store.catalog)

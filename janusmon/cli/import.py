@@ -9,7 +9,7 @@ import click
 from janusmon.cli.progress import progress_bar
 from janusmon.cli.reading import Reading, files_argument, reading_options
 from janusmon.cli.writing import output_options, say_notices
-from janusmon.exporters.formats import check_free, write_file
+from janusmon.exporters.formats import WRITERS, check_free, named_format, write_file
 from janusmon.exporters.recording import write_recording
 from janusmon.importers.formats import FORMATS
 from janusmon.model.names import printable
@@ -29,7 +29,7 @@ from janusmon.model.names import printable
     multiple=True,
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="A recording to join the traces to. It is left as it is.",
+    help="A recording or trace to join the traces to. It is left as it is.",
 )
 @output_options
 @reading_options
@@ -41,11 +41,15 @@ def command(
     force: bool,
     reading: Reading,
 ) -> None:
-    """Convert other profilers' traces to one recording, which is small and opens at once."""
+    """Convert other profilers' traces to one recording, which is small and opens at once.
+
+    An output that ends in .json, .csv or .parquet is in that format, as `export` writes it.
+    """
     check_free(output, force)
     reading = replace(reading, input_format=reading.input_format or format_name)
-    store = reading.open(*merge_with, *files).store
+    store = reading.open(*files, joined_to=merge_with).store
+    write = WRITERS.get(named_format(output) or "", write_recording)
     with progress_bar() as report:
-        write_file(store, write_recording, output, force, partial(report, f"Writing {output.name}"))
+        write_file(store, write, output, force, partial(report, f"Writing {output.name}"))
     say_notices(store)
     click.echo(printable(f"janus: wrote {store.estimate():,} events to {output}"), err=True)

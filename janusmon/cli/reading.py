@@ -2,7 +2,7 @@
 
 import functools
 import resource
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,12 @@ files_argument = click.argument(
 class Reading(Options):
     """How the user asked for files to be read."""
 
-    def open(self, *paths: Path) -> Session:
+    def open(self, *paths: Path, joined_to: Sequence[Path] = ()) -> Session:
         # Each file stays open, and a job can have more ranks than the usual soft limit.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         with progress_bar() as report:
-            return open_files(paths, self, report)
+            return open_files(paths, self, report, joined_to)
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,6 +1,8 @@
 """janus replay"""
 
 import math
+import signal
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +14,7 @@ from janusmon.cli.monitor import has_terminal
 from janusmon.cli.reading import Reading, files_argument, reading_options
 from janusmon.cli.viewing import Viewing, viewing_options
 from janusmon.model.errors import JanusError
+from janusmon.model.units import duration
 from janusmon.session.live import LiveSession
 from janusmon.session.replay import Replay
 
@@ -23,6 +26,11 @@ def _speed(text: str) -> float:
     if not 0 < speed < math.inf:
         raise ValueError(f"{text} is not above 0")
     return speed
+
+
+def _exit(number: int, _frame: object) -> None:
+    """By unwinding, which removes the socket."""
+    sys.exit(128 + number)
 
 
 @click.command()
@@ -38,11 +46,13 @@ def command(files: tuple[Path, ...], speed: float, reading: Reading, viewing: Vi
     `janus attach` can watch it too. With no terminal, this prints a status line every second.
     """
     store = reading.open(*files).store
-    if store.extent() is None:
+    if (extent := store.extent()) is None:
         raise JanusError(f"{files[0]} has no timeline to replay")
     with closing(Replay(store, speed)) as replay, closing(LiveSession(replay.address)) as session:
         if has_terminal():
             viewing.show(session)
         else:
-            say(f"replaying at {speed:g}x; to watch: janus attach {replay.address}")
+            signal.signal(signal.SIGTERM, _exit)
+            lasts = duration(extent.duration_ns / speed)
+            say(f"replaying at {speed:g}x, for {lasts}; to watch: janus attach {replay.address}")
             print_status_lines(session, _STATUS_INTERVAL_NS, threading.Event())

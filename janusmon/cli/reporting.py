@@ -1,7 +1,8 @@
 """The options and output of every command that writes a report."""
 
+import gzip
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,14 @@ import click
 
 from janusmon.model.errors import JanusError
 from janusmon.recording.files import create
+from janusmon.report.formats import FORMATS
 
-_FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".csv": "csv", ".html": "html"}
+_FORMAT_OF_SUFFIX = {
+    **{f".{name}": name for name in ("json", "csv", "html", "svg", "dot", "png", "pdf", "parquet")},
+    ".md": "markdown",
+    ".htm": "html",
+    ".gv": "dot",
+}
 
 
 def output_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -20,23 +27,32 @@ def output_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "-o",
         type=click.Path(dir_okay=False, path_type=Path),
         metavar="FILE",
+        callback=lambda _context, _option, path: None if path == Path("-") else path,
         help="Write to this file, and not to standard output.",
     )
     force = click.option("--force", is_flag=True, help="Replace the output file if it exists.")
     return output(force(command))
 
 
-def chosen_format(format: str | None, output: Path | None) -> str:
-    """The format asked for, else the one that the output's name implies, else text."""
-    return format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "text")
+def chosen_format(format: str | None, output: Path | None, choices: Sequence[str] = FORMATS) -> str:
+    """The format asked for, else the one that the output's name implies, else the first choice."""
+    if format or output is None:
+        return format or choices[0]
+    suffix = Path(output.name.removesuffix(".gz")).suffix.lower()
+    implied = _FORMAT_OF_SUFFIX.get(suffix, choices[0])
+    if implied not in choices:
+        raise JanusError(f"cannot write {output}: this command writes {', '.join(choices)}")
+    return implied
 
 
 def write(text: str, output: Path | None, force: bool) -> None:
     if output is None:
         sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "backslashreplace"))
         return
+    data = text.encode(errors="backslashreplace")
     try:
-        with create(output, force) as file:
-            file.write(text.encode(errors="backslashreplace"))
+        is_pipe = output.exists() and not output.is_file()
+        with output.open("wb") if is_pipe else create(output, force) as file:
+            file.write(gzip.compress(data) if output.suffix == ".gz" else data)
     except OSError as error:
         raise JanusError(f"cannot write {output}: {error.strerror}") from None

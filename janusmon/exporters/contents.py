@@ -44,15 +44,9 @@ def _info(store: Store) -> RunInfo:
     infos = {part.facts.info.key: part.facts.info for part in store.parts if part.facts.info}
     if len(infos) <= 1:
         return store.info
-    reported = [info.reported for info in infos.values() if info.reported]
-    tables = {
-        key: {name: row for each in reported for name, row in each.get(key, {}).items()}
-        for key in ("kernels", "transfers")
-    }
     return replace(
         store.info,
         key=uuid.uuid4().hex,
         title=f"{store.info.title} and {len(infos) - 1} more",
         boot=None if store.parts[0].renumbering.shift_ns else store.info.boot,
-        reported=tables if reported else None,
     )

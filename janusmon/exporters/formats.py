@@ -28,8 +28,12 @@ _STDOUT = Path("-")
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 
+def named_format(path: Path) -> str | None:
+    return _BY_SUFFIX.get(_suffix(path))
+
+
 def format_of(path: Path) -> str:
-    if (found := _BY_SUFFIX.get(_suffix(path))) is None:
+    if (found := named_format(path)) is None:
         raise JanusError(f"{path} does not name a format; give --format={'|'.join(WRITERS)}")
     return found
 

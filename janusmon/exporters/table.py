@@ -32,6 +32,7 @@ _ROWS_AT_ONCE = 1 << 14
 
 
 def write_csv(store: Store, file: BinaryIO, on_progress: OnProgress) -> None:
+    _check_timeline(store)
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
     writer = csv.writer(text)
     writer.writerow(_TYPES)
@@ -45,6 +46,7 @@ def write_csv(store: Store, file: BinaryIO, on_progress: OnProgress) -> None:
 
 
 def write_parquet(store: Store, file: BinaryIO, on_progress: OnProgress) -> None:
+    _check_timeline(store)
     try:
         import pyarrow
         import pyarrow.parquet
@@ -54,6 +56,14 @@ def write_parquet(store: Store, file: BinaryIO, on_progress: OnProgress) -> None
     with pyarrow.parquet.ParquetWriter(file, schema, compression="zstd") as writer:
         for columns in _tables(store, on_progress):
             writer.write_table(pyarrow.table(columns, schema))
+
+
+def _check_timeline(store: Store) -> None:
+    if store.info.reported and store.extent() is None:
+        raise JanusError(
+            "the profile holds only totals, so it has no events to list; "
+            "`janus profile analyze --format=csv` writes its tables"
+        )
 
 
 def _tables(store: Store, on_progress: OnProgress) -> Iterator[dict[str, list[Any]]]:

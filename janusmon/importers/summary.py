@@ -1,5 +1,6 @@
 """A profile that has tables of kernels and transfers, and no timeline."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -11,6 +12,8 @@ from janusmon.importers.json_stream import Int64
 from janusmon.importers.target import Target
 
 KEYS = ("kernels", "transfers")
+
+_ADDITIVE = ("execution_time_us", "time_us", "count", "bytes")
 
 
 class _Kernel(Struct):
@@ -47,3 +50,18 @@ def read_summary(tables: dict[str, dict[str, Any]], target: Target) -> None:
     if any(tables.values()) and not any(reported.values()):
         raise UnknownKind('is JSON, but no entry has "execution_time_us" or "time_us"')
     target.writer.describe(replace(target.writer.info, origin="summary", reported=reported))
+
+
+def add_summaries(summaries: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Several profiles' tables as one. Of a name in several, what does not add up is unknown."""
+    tables: dict[str, dict[str, Any]] = {key: {} for key in KEYS}
+    for summary in summaries:
+        for key, table in tables.items():
+            for name, row in summary.get(key, {}).items():
+                table[name] = _add(table[name], row) if name in table else row
+    return tables
+
+
+def _add(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, Any]:
+    known = [key for key in _ADDITIVE if None not in (one.get(key), other.get(key))]
+    return {key: one[key] + other[key] for key in known}

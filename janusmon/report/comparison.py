@@ -112,7 +112,7 @@ def _tables(comparison: Comparison) -> Iterator[Section]:
     for title, noun, changes in (
         ("Kernels", "kernel", kept),
         ("Copies", "direction", comparison.transfers),
-        ("Host ranges and operators", "range", comparison.ranges),
+        ("Ranges and operators", "range", comparison.ranges),
     ):
         if changes:
             yield Section(f"{title}, in {per}", [_named(noun, changes)])

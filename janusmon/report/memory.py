@@ -43,7 +43,10 @@ class MemoryReport:
             sections.insert(1, Section("In use over time", [Preformatted(list(self._bars()))]))
         if self._scene:
             where = "" if self._scene.whole else ", at the end of the run"
-            tracked = _by_origin(self._transfers) if self._transfers else "There were none."
+            none = (
+                "None is on a timeline." if self._analysis.tables.transfers else "There were none."
+            )
+            tracked = _by_origin(self._transfers) if self._transfers else none
             sections.append(Section(f"Copies by the code that asked for them{where}", [tracked]))
         title = f"Memory of {self._store.info.title}"
         return Report(title, [each for each in sections if each.blocks], self._data())

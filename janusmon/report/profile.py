@@ -14,6 +14,7 @@ from janusmon.store.store import Store
 _SUMMARY_FINDINGS = 3
 _SUMMARY_ROWS = 5
 _OVERVIEW_ROWS = 12
+_TOLD_BY_WARPS = "kernels", "utilization"  # the topics that a trace of warps alone can answer
 
 _NO_DEVICE_WORK = (
     "No device work was recorded: the program ran no kernel or copy through CUDA, OpenCL or "
@@ -29,7 +30,8 @@ def report(analysis: Analysis, store: Store, focus: str | None = None) -> Report
             *_shortened(_tables(analysis), _OVERVIEW_ROWS),
         ]
     else:
-        body = TOPICS[focus](analysis, store)
+        only_warps = analysis.tables.warps and not analysis.devices
+        body = TOPICS["warps" if only_warps and focus in _TOLD_BY_WARPS else focus](analysis, store)
     sections = [_head(analysis), *(section for section in body if section.blocks)]
     return Report(_title(analysis), sections, profile_data.data(analysis))
 

@@ -2,18 +2,25 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+from msgspec.structs import replace
+
 from janusmon.importers.formats import NSYS_SUFFIXES, convert
 from janusmon.importers.input import Input, OnProgress, UnknownKind, Unreadable
+from janusmon.importers.summary import add_summaries
 from janusmon.importers.target import Options
 from janusmon.model.errors import JanusError
+from janusmon.model.events import WORK
 from janusmon.model.facts import Notice
 from janusmon.recording.files import FileMedium
 from janusmon.recording.reader import is_recording
 from janusmon.session.ranks import line_up
+from janusmon.session.repeats import repeats
 from janusmon.session.session import Session
 from janusmon.store.part import Part
 from janusmon.store.store import Store
@@ -22,6 +29,7 @@ Report: TypeAlias = Callable[[str, float], None]
 """Told what is being worked on, and the share of it that is done."""
 
 _YEAR_2001_NS = 10**18
+_FAR_APART_NS = 600 * 10**9
 
 
 class _Opened(NamedTuple):
@@ -31,44 +39,76 @@ class _Opened(NamedTuple):
 
 
 def open_files(
-    paths: Sequence[Path], options: Options | None = None, report: Report = lambda *_: None
+    paths: Sequence[Path],
+    options: Options | None = None,
+    report: Report = lambda *_: None,
+    joined_to: Sequence[Path] = (),
 ) -> Session:
-    """Traces are converted to recordings in unlinked temporary files, so memory stays bounded."""
-    store = Store()
-    opener = _Opener(store, options or Options(), report)
-    opened = [each for path in paths for each in opener.open(path)]
-    for each in opened:
-        store.add(each.medium)
+    """Traces are converted to recordings in unlinked temporary files, so memory stays bounded.
+
+    `joined_to` are read first, and are told by their content whatever the options say.
+    """
+    opener = _Opener(report)
+    opened = [each for path in joined_to for each in opener.open(path, Options())]
+    opened += [each for path in paths for each in opener.open(path, options or Options())]
+    store = _store_of(opened)
+    for notice in opener.notices:
+        store.notify(notice)
+    _join_summaries(store)
     _place_undated(store)
     line_up(store)
-    recording = len(paths) == 1 and not any(each.imported for each in opened)
+    _note_far_apart(store)
+    recording = len(paths) == 1 and not joined_to and not any(each.imported for each in opened)
     return Session(store, paths[0] if recording else None)
 
 
+def _store_of(opened: list[_Opened]) -> Store:
+    """With each process once, however many of the files hold it."""
+    store = Store()
+    files = {store.add(each.medium): each for each in opened}
+    foreign = {part for part, each in files.items() if each.imported and not _is_export(part)}
+    if repeated := repeats(store, foreign):
+        store = Store()  # a catalog cannot forget the processes and devices of a part
+        for part, each in files.items():
+            if part in repeated:
+                store.notify(_in_place_of(files[repeated[part]].path, each.path))
+            else:
+                store.add(each.medium)
+    return store
+
+
+def _is_export(imported: Part) -> bool:
+    """Of the traces, only janus's own name their clock."""
+    return bool(imported.facts.info and imported.facts.info.boot)
+
+
+def _in_place_of(kept: Path, repeat: Path) -> Notice:
+    return Notice(f"{kept} was read in place of {repeat.name}.")
+
+
 class _Opener:
-    def __init__(self, store: Store, options: Options, report: Report) -> None:
-        self._store = store
-        self._options = options
+    def __init__(self, report: Report) -> None:
+        self.notices: list[Notice] = []
         self._report = report
         self._seen: set[Path] = set()
 
-    def open(self, path: Path) -> list[_Opened]:
+    def open(self, path: Path, options: Options) -> list[_Opened]:
         if path.is_dir():
-            return self._folder(path)
+            return self._folder(path, options)
         try:
-            return self._file(path)
+            return self._file(path, options)
         except Unreadable as error:
             raise JanusError(f"{path} {error}") from None
 
-    def _folder(self, folder: Path) -> list[_Opened]:
+    def _folder(self, folder: Path, options: Options) -> list[_Opened]:
         opened: list[_Opened] = []
         passed: list[str] = []
         for path in _files_in(folder):
             if better := _better_copy(path):
-                self._store.notify(Notice(f"{better} was read in place of {path.name}."))
+                self.notices.append(_in_place_of(better, path))
                 continue
             try:
-                opened += self._file(path)
+                opened += self._file(path, options)
             except Unreadable as error:
                 if not isinstance(error, UnknownKind) or ".json" in path.suffixes:
                     passed.append(f"{path} {error}")
@@ -76,16 +116,15 @@ class _Opener:
             raise JanusError(f"{folder} holds nothing that can be read: {passed[0]}")
         if not opened:
             raise JanusError(f"{folder} holds no recording or trace")
-        for reason in passed:
-            self._store.notify(Notice(f"Left out: {reason}.", warning=True))
+        self.notices += [Notice(f"Left out: {reason}.", warning=True) for reason in passed]
         return opened
 
-    def _file(self, path: Path) -> list[_Opened]:
+    def _file(self, path: Path, options: Options) -> list[_Opened]:
         try:
             if (resolved := path.resolve()) in self._seen:
                 return []
             self._seen.add(resolved)
-            return [_open(path, self._options, partial(self._report, f"Reading {path.name}"))]
+            return [_open(path, options, partial(self._report, f"Reading {path.name}"))]
         except (OSError, RuntimeError) as error:
             reason = getattr(error, "strerror", None) or error
             raise JanusError(f"cannot read {path}: {reason}") from None
@@ -126,6 +165,21 @@ def _better_copy(path: Path) -> Path | None:
     return next((other for other in neighbours if other != path and other.is_file()), None)
 
 
+def _join_summaries(store: Store) -> None:
+    """Profiles of totals add up, but no timeline can hold them."""
+    infos = {part: info for part in store.parts if (info := part.facts.info)}
+    summaries = [info.reported for info in infos.values() if info.reported]
+    if not summaries or len(infos) < 2:
+        return
+    reported = add_summaries(summaries)
+    for part, info in infos.items():
+        part.facts.info = replace(info, reported=reported)
+    if store.extent(WORK):
+        titles = ", ".join(info.title for info in infos.values() if info.reported)
+        text = f"The totals leave out {titles}: a profile with no timeline cannot join one."
+        store.notify(Notice(text, warning=True))
+
+
 def _place_undated(store: Store) -> None:
     """A trace that has no wall time would lie decades from one that has."""
     starts = {part: _start_ns(part) for part in store.parts if len(part.index)}
@@ -137,6 +191,21 @@ def _place_undated(store: Store) -> None:
             store.shift(part, part.renumbering.shift_ns + move_ns)
             title = part.facts.info.title if part.facts.info else "A file"
             store.notify(Notice(f"{title} has no wall time, so it is placed at the run's start."))
+
+
+def _note_far_apart(store: Store) -> None:
+    """Such files are most likely different runs, which a folder has collected."""
+    parts = [part for part in store.parts if len(part.index)]
+    if len({part.facts.info.key for part in parts if part.facts.info}) < 2:
+        return
+    starts_ns = np.sort([_start_ns(part) for part in parts])
+    ends_ns = np.sort([part.times()[1].max() for part in parts])
+    if (gap_ns := int((starts_ns[1:] - ends_ns[:-1]).max())) > _FAR_APART_NS:
+        text = (
+            f"The files are read as one run, but lie {timedelta(seconds=gap_ns // 10**9)} apart. "
+            "For different runs, use `janus profile compare`."
+        )
+        store.notify(Notice(text, warning=True))
 
 
 def _start_ns(part: Part) -> int:

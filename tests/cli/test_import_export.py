@@ -102,8 +102,8 @@ def test_a_summary_profile_fills_the_tables_before_and_after_conversion(tmp_path
 
 
 def test_a_folder_keeps_files_apart_and_says_what_it_left_out(tmp_path):
-    for name in ("a.json", os.fsdecode(b"b\xff.json")):
-        write(tmp_path / name, [kernel("k", 1, 1)])
+    for name, duration in (("a.json", 1), (os.fsdecode(b"b\xff.json"), 2)):
+        write(tmp_path / name, [kernel("k", 1, duration)])
     (tmp_path / "notes.txt").write_text("not a trace")
     (tmp_path / "empty.json").write_text("")
     janus("profile", "import", tmp_path / "a.json", "-o", tmp_path / "a.janus")

@@ -23,6 +23,8 @@ def sections(analysis: Analysis, store: Store) -> list[Section]:
         "their data allows it.",
     )
     found = [chains, findings(analysis, "fusable", "launch-bound")]
+    if not analysis.devices and not diagnosis.devices:
+        return or_else(found, "Finding chains takes a timeline of kernels, and the run has none.")
     return or_else(found, "No chain of short kernels repeats, so there is nothing to fuse.")
 
 

@@ -1,5 +1,7 @@
 """Where each device's time goes: in the run, in each step, and in its longest gaps."""
 
+from math import inf
+
 from janusmon.analysis.host import NOT_INSTRUMENTED
 from janusmon.analysis.labels import brief
 from janusmon.analysis.results import Analysis, Budget, Gap, HostCode
@@ -18,6 +20,7 @@ _GAPS = 10
 def sections(analysis: Analysis, store: Store) -> list[Section]:
     found = [
         *budgets(analysis),
+        _reported(analysis),
         _gaps(analysis),
         _steps(analysis),
         _stages(analysis),
@@ -26,6 +29,19 @@ def sections(analysis: Analysis, store: Store) -> list[Section]:
         ),
     ]
     return or_else(found, "The run has no timeline of device work or operators.")
+
+
+def _reported(analysis: Analysis) -> Section:
+    kernels = (analysis.info.reported or {}).get("kernels", {})
+    return table(
+        "Utilization, as the profile reports it",
+        [Column("kernel", Unit.NAME), Column("device", Unit.NAME), Column("used", Unit.SHARE)],
+        (
+            (name, None if row.get("device") is None else str(row["device"]), used / 100)
+            for name, row in kernels.items()
+            if isinstance(used := row.get("utilization_percent"), int | float) and 0 <= used < inf
+        ),
+    )
 
 
 def budgets(analysis: Analysis) -> list[Section]:

@@ -1,0 +1,64 @@
+"""Finds the files that hold what others hold, such as a recording beside its export."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from msgspec import json
+
+from janusmon.model.catalog import Catalog
+from janusmon.store.part import Part
+from janusmon.store.store import Store
+
+
+class _Contents(NamedTuple):
+    key: str | None
+    starts_ns: dict[Hashable, int]  # by the fingerprint of each process
+
+
+def repeats(store: Store, foreign: set[Part]) -> dict[Part, Part]:
+    """Each part that adds nothing, and one that holds it already.
+
+    `foreign` are other profilers' files. They are not conversions, so none repeats another.
+    """
+    if len(store.parts) < 2 or foreign.issuperset(store.parts):
+        return {}
+    contents = {part: _contents(part, store.catalog) for part in store.parts}
+    holders: defaultdict[Hashable, list[Part]] = defaultdict(list)
+
+    def holder(part: Part, process: Hashable) -> Part | None:
+        for other in holders[process]:
+            ours, theirs = contents[part], contents[other]
+            is_another_segment = (
+                ours.key == theirs.key and ours.starts_ns[process] != theirs.starts_ns[process]
+            )
+            if not is_another_segment and not {part, other} <= foreign:
+                return other
+        return None
+
+    found = {}
+    for part in sorted(contents, key=lambda each: -len(contents[each].starts_ns)):
+        held = [holder(part, process) for process in contents[part].starts_ns]
+        if all(held) and (first := next(iter(held), None)):
+            found[part] = first
+        else:
+            for process in contents[part].starts_ns:
+                holders[process].append(part)
+    return found
+
+
+def _contents(part: Part, catalog: Catalog) -> _Contents:
+    """A fingerprint leaves out what a conversion changes: ids, and the clock's origin."""
+    totals, info = part.totals(), part.facts.info
+    sources, rows = catalog.lane_sources()[totals.lane], totals.rows
+    starts_ns: dict[Hashable, int] = {}
+    for at in set(sources.tolist()):
+        own, source = sources == at, catalog.sources[at]
+        start_ns = int(rows["first_ns"][own].min())
+        sums = (int(rows[column][own].sum()) for column in ("count", "total_ns"))
+        span_ns = int(rows["last_ns"][own].max()) - start_ns
+        names = frozenset(catalog.names[name] for name in totals.name[own].tolist())
+        starts_ns[source.host, source.pid, source.rank or 0, span_ns, names, *sums] = start_ns
+    if info and info.reported:
+        starts_ns[json.encode(info.reported, order="sorted")] = 0
+    return _Contents(info.key if info else None, starts_ns)
