@@ -1,6 +1,7 @@
 """What every test shares."""
 
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,13 @@ from benchmarks import building
 from janusmon.demo.choice import intel_cpu_runtime
 
 POCL = Path("/etc/OpenCL/vendors/pocl.icd")
+
+
+def pytest_configure():
+    """A background job or nohup ignores these, and so would every program that a test starts."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(wrapper=True)

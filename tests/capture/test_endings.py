@@ -25,7 +25,7 @@ import signal, sys
 watched = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 signal.pthread_sigmask(signal.SIG_BLOCK, watched)
 print("ready", flush=True)
-got = [signal.sigwait(watched)]
+got = [signal.sigtimedwait(watched, 60).si_signo]
 while extra := signal.sigtimedwait(watched, 1):
     got.append(extra.si_signo)
 print("got", *map(int, got), "only", flush=True)

@@ -5,8 +5,8 @@ import os
 import re
 import subprocess
 
-from tests.support.building import compile_c, nvtx_headers
-from tests.support.commands import ROOT, need
+from tests.support.building import compile_c
+from tests.support.commands import ROOT, dependency, need
 
 AGENT = ROOT / "agents/warp"
 CPU = ROOT / "tests/warp/cpu"
@@ -27,7 +27,8 @@ def kernels_of(example):
 
 
 def stand_in_driver(folder):
-    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-isystem", nvtx_headers()]
+    headers = dependency("cuda/toolkit/nvidia/cu13/include")
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-isystem", headers]
     return compile_c(folder / "libcuda.so.1", CPU / "libcuda.c", *flags)
 
 
