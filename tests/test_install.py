@@ -35,6 +35,7 @@ def install_and_run_the_demo(python, requirement, folder):
         cwd=folder,
     )
     assert "box_blur" in (folder / "report.html").read_text()
+    assert "kernels" in run(janus, "replay", "demo.janus", "--speed=2", cwd=folder).stderr
     assert os.listdir(run(janus, "doctor", "--include-dir").stdout.strip())
 
 

@@ -17,6 +17,7 @@ Records: TypeAlias = NDArray[np.void]
 """Events as the agent wrote them, with the agent's own ids."""
 
 _PLACES = [layout.ring_place(ring) for ring in range(layout.RINGS)]
+_F_GET_SEALS, _F_SEAL_SHRINK = 1034, 2  # of linux/fcntl.h; conda's Python lacks them
 _MAX_COUNT = 1 << 48
 MAX_TIME_NS = 1 << 62
 
@@ -31,7 +32,7 @@ class State(NamedTuple):
 class Region:
     def __init__(self, descriptor: int) -> None:
         # A file that could shrink would kill the collector with SIGBUS.
-        sealed = fcntl.fcntl(descriptor, fcntl.F_GET_SEALS) & fcntl.F_SEAL_SHRINK
+        sealed = fcntl.fcntl(descriptor, _F_GET_SEALS) & _F_SEAL_SHRINK
         if not sealed or os.fstat(descriptor).st_size != layout.REGION.itemsize:
             raise ValueError("not a sealed region of the right size")
         region = np.frombuffer(mmap.mmap(descriptor, layout.REGION.itemsize), layout.REGION)

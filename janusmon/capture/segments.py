@@ -1,5 +1,6 @@
 """Where a live run's frames go: one file, a folder that keeps the newest, or memory."""
 
+import ctypes
 import os
 import shutil
 from contextlib import suppress
@@ -9,6 +10,7 @@ from janusmon.model.errors import JanusError
 from janusmon.recording.files import FileMedium, create, segment_path
 
 _MEMORY_BYTES = 64 << 20
+_CLOEXEC = 1
 _SEGMENTS_KEPT = 8
 _MAX_RESERVE_BYTES = 512 << 20
 
@@ -57,7 +59,7 @@ class Segments:
     def start_next(self) -> Segment:
         path = self.path if self.recording else None
         if path is None:
-            descriptor = os.memfd_create("janusmon-segment")
+            descriptor = _memory_file()
         elif self._keep_bytes is None:
             descriptor = os.open(path, os.O_RDWR)  # the launcher has made it
         else:
@@ -97,6 +99,14 @@ class Segments:
             return "the disk is almost full" if is_almost_full(self.path.parent) else None
         except OSError as error:
             return error.strerror
+
+
+def _memory_file() -> int:
+    """conda's Python is built for a C library too old to have os.memfd_create."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"janusmon-segment", _CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def is_almost_full(folder: Path) -> bool:

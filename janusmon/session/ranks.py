@@ -35,7 +35,7 @@ def _align(store: Store, runs: int) -> str:
     if not bounded:
         return (
             f"The {clocks} clocks were lined up by wall time, with no shared collective to check "
-            f"it. The uncertainty is that they are only {unbounded}."
+            f"it. Their uncertainty is not measured: they are {unbounded}."
         )
     uncertainty_ns = max(offset.uncertainty_ns or 0 for offset in bounded)
     moved_ns = max(abs(offset.shift_ns) for offset in bounded)

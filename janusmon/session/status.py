@@ -41,9 +41,7 @@ class StatusLines:
                 f"{_sum(totals, 'count', Kind.KERNEL):,} kernels ({units.duration(kernel_ns)})"
             )
         if "transfer_bw" in store.info.metrics:
-            size_bytes = _sum(totals, "size_bytes", Kind.COPY)
-            rate = units.bandwidth(size_bytes, _sum(totals, "total_ns", Kind.COPY))
-            parts.append(f"copied {units.size(size_bytes)}" + (f" at {rate}" if size_bytes else ""))
+            parts.append(_copied(totals))
         if totals.is_kind(*WORK).any():
             parts.append(f"busy {self._busy(totals)}")
         elif ranges := _sum(totals, "count", *RANGES):
@@ -60,6 +58,17 @@ class StatusLines:
         devices = np.unique(store.catalog.lane_devices()[totals.lane[totals.is_kind(*WORK)]])
         busy = store.busy([Track(device, Layer.DEVICE) for device in devices.tolist()], grid)
         return " ".join(units.percent(int(cells.sum()), _SECOND_NS) for cells in busy.values())
+
+
+def _copied(totals: Totals) -> str:
+    copies = totals.is_kind(Kind.COPY)
+    sized = copies & (totals.rows["sized"] > 0)
+    if not sized.any():
+        return f"{_sum(totals, 'count', Kind.COPY):,} copies"
+    size_bytes, total_ns = (
+        int(totals.rows[key][sized].sum()) for key in ("size_bytes", "total_ns")
+    )
+    return f"copied {units.size(size_bytes)} at {units.bandwidth(size_bytes, total_ns)}"
 
 
 def _sum(totals: Totals, column: str, *kinds: Kind) -> int:

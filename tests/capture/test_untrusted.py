@@ -72,6 +72,8 @@ def finish(collector, tmp_path):
 
 
 def test_nonsense_on_either_socket_costs_only_that_connection(collector, tmp_path):
+    if not hasattr(os, "memfd_create"):
+        pytest.skip("this Python has no os.memfd_create")
     chance = random.Random(0)
     noise = [chance.randbytes(size) for size in (0, 1, 18, layout.HELLO.size, 5000)]
     framed = [frames.pack(frames.FrameKind.MESSAGE, 0, each) for each in [*noise, b"\x91" * 1000]]

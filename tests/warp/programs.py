@@ -26,9 +26,12 @@ def kernels_of(example):
     return source
 
 
+def cuda_headers():
+    return dependency("cuda/toolkit/nvidia/cu13/include")
+
+
 def stand_in_driver(folder):
-    headers = dependency("cuda/toolkit/nvidia/cu13/include")
-    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-isystem", headers]
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-isystem", cuda_headers()]
     return compile_c(folder / "libcuda.so.1", CPU / "libcuda.c", *flags)
 
 

@@ -13,10 +13,10 @@ from janusmon.analysis.warps import break_down
 from janusmon.capture.installed import agent_path
 from janusmon.model.events import Kind
 from janusmon.session.files import open_files
-from tests.support.building import SANITIZERS, compile_c, nvtx_headers
+from tests.support.building import SANITIZERS, compile_c
 from tests.support.commands import JANUS, ROOT, record, wait_for
 from tests.support.stores import notices
-from tests.warp.programs import AGENT, CPU, for_cpu
+from tests.warp.programs import AGENT, CPU, cuda_headers, for_cpu
 
 LABELS = [
     ("load", None),
@@ -108,7 +108,7 @@ def test_the_budget_bounds_what_is_recorded(run, writers):
 @pytest.mark.parametrize("sanitizer", SANITIZERS)
 def test_the_sanitizers_find_nothing(run, stand_in, tmp_path, sanitizer):
     flags = [f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all"]
-    sources = [*AGENT.glob("*.c"), *ROOT.glob("agents/core/*.c"), "-isystem", nvtx_headers()]
+    sources = [*AGENT.glob("*.c"), *ROOT.glob("agents/core/*.c"), "-isystem", cuda_headers()]
     library = compile_c(tmp_path / "warp.so", "-shared", "-fPIC", *flags, *sources)
     program = for_cpu(tmp_path / "writers", stand_in, *flags, CPU / "writers.cpp")
     prefix = ["env", f"JANUS_WARP_LIBRARY={library}", "setarch", platform.machine(), "-R"]
