@@ -141,7 +141,7 @@ def main() -> None:
     addresses = [Path(agents.getsockname()), Path(viewers.getsockname())]
     # Each process that joins takes a descriptor.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    sys.setswitchinterval(0.001)  # so that the drain thread never waits long for its turn
+    sys.setswitchinterval(0.002)  # so that the drain thread never waits long for its turn
     try:
         settings = msgspec.msgpack.decode(control.recv(MAX_MESSAGE_BYTES), type=Settings)
         collector = Collector(settings, control, agents, viewers)

@@ -15,7 +15,9 @@ from janusmon.capture.region import Records, Region, State
 from janusmon.model.facts import Loss, Notice
 from janusmon.recording.messages import peer_pid
 
-_POLL_S = 0.005  # a large ring holds 26 ms at five million events a second
+# A large ring holds 26 ms at five million events a second. Waking costs more than looking does.
+_BUSY_POLL_S, _CALM_POLL_S = 0.005, 0.02
+_CALM_AFTER_S = 1.0  # with no process joining and no ring filling
 _BACKLOG_EVENTS = 1 << 21  # past this the rings are left to fill, and the agent counts its drops
 _ZOMBIE_CHECK_TICKS = 10
 _MAX_GREETINGS = 1024
@@ -66,6 +68,7 @@ class Drain(threading.Thread):
         self._greetings: dict[int, socket.socket] = {}
         self._poller = select.poll()
         self._ticks = 0
+        self._calm_s = 0.0
         self._ticked_ns = time.monotonic_ns()
         self._hurried = self._stopping = False
         listener.setblocking(False)
@@ -90,7 +93,8 @@ class Drain(threading.Thread):
     def run(self) -> None:
         try:
             while not self._stopping:
-                self._admit(_POLL_S)
+                poll_s = _BUSY_POLL_S if time.monotonic() < self._calm_s else _CALM_POLL_S
+                self._admit(min(poll_s, self._tick_ns / 1e9))
                 if self._events_put - self._events_taken > _BACKLOG_EVENTS:
                     continue
                 if self._hurried or time.monotonic_ns() - self._ticked_ns >= self._tick_ns:
@@ -122,6 +126,7 @@ class Drain(threading.Thread):
 
     def _accept(self) -> None:
         connection, _ = self._listener.accept()
+        self._calm_s = time.monotonic() + _CALM_AFTER_S
         if len(self._greetings) >= _MAX_GREETINGS:
             self._forget(next(iter(self._greetings))).close()
         self._greetings[connection.fileno()] = connection
@@ -154,6 +159,8 @@ class Drain(threading.Thread):
         for records in member.region.drain(everything):
             self._events_put += len(records)
             self._items.put(Batch(member, records))
+            if not everything:
+                self._calm_s = time.monotonic() + _CALM_AFTER_S
 
     def _report(self, member: Member, ended_ns: int | None) -> None:
         state = member.region.state()

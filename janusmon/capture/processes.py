@@ -13,8 +13,10 @@ _GRACE_S = 5
 def is_running(pid: int, thorough: bool = True) -> bool:
     """Without `thorough`, a process that has died and is not yet reaped still counts."""
     try:
-        return psutil.pid_exists(pid) and not (thorough and _has_died(psutil.Process(pid)))
-    except psutil.Error:
+        with suppress(PermissionError):
+            os.kill(pid, 0)
+        return not (thorough and _has_died(psutil.Process(pid)))
+    except (ProcessLookupError, psutil.Error):
         return False
 
 

@@ -1,6 +1,7 @@
 """Writes a live run out as it goes, and keeps a view of it for the viewers."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,8 +36,9 @@ class Recorder:
     def __init__(self, info: RunInfo, segments: Segments) -> None:
         self._segments = segments
         self.why_stopped: str | None = None  # set if the disk was given up
-        self.writer = Writer(segments.start_next(), info)
+        self.writer = Writer(segments.start_next(), info, helper=ThreadPoolExecutor(1))
         self._preamble_bytes = 0
+        self._checked: tuple[int, str | None] | None = None
         self._flushed_ns = time.monotonic_ns()
         self.view = self._look(finished=False)
 
@@ -53,6 +55,10 @@ class Recorder:
     def make_room(self) -> None:
         """Keep within the disk and the size limit. At a high rate, call this between ticks."""
         segments = self._segments
+        current = segments.kept[-1]
+        if (written := (current.written_bytes, current.failure)) == self._checked:
+            return
+        self._checked = written
         reason = segments.trouble()
         if reason is None and segments.is_full(self._preamble_bytes):
             try:

@@ -38,7 +38,9 @@ class Region:
         region = np.frombuffer(mmap.mmap(descriptor, layout.REGION.itemsize), layout.REGION)
         self._field = {name: region[name].reshape(-1) for name in layout.REGION.names or ()}
         rings = self._field["rings"]
-        self._heads, self._bases = rings["head"], rings["base"]
+        # Plain views, because these are read at every poll and NumPy is slow to start.
+        self._heads, self._rings_used = rings["head"].data, self._field["rings_used"].data
+        self._bases = rings["base"]
         self._shared_tails, self._dropped = rings["tail"], rings["dropped"]
         # NumPy copies opaque records at once, and structured ones field by field.
         self._events = self._field["events"].view(f"V{layout.EVENT.itemsize}")
@@ -49,7 +51,7 @@ class Region:
         self.corrupt = False
 
     def _number(self, name: str, most: int) -> int:
-        return min(max(int(self._field[name][0]), 0), most)
+        return min(max(self._field[name].item(), 0), most)
 
     @property
     def exited(self) -> bool:
@@ -67,7 +69,7 @@ class Region:
 
     def drain(self, everything: bool) -> Iterator[Records]:
         """Copy out committed events: all of them, or only from rings that have begun to fill."""
-        heads = self._heads[: self._number("rings_used", layout.RINGS)].tolist()
+        heads = self._heads[: min(self._rings_used[0], layout.RINGS)].tolist()
         for ring, head in enumerate(heads):
             first, capacity = _PLACES[ring]
             waiting = head - self._tails[ring]
@@ -97,8 +99,7 @@ class Region:
         found = []
         for slots in (self._field["thread_slots"][:threads], self._field["shared_slots"][:shared]):
             turns = slots["turn"].copy()
-            filled = np.flatnonzero(turns & 1)
-            if len(filled):
+            if len(turns) and len(filled := (turns & 1).nonzero()[0]):
                 self._order_memory()
                 events = slots["event"][filled]
                 self._order_memory()

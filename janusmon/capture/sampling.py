@@ -13,8 +13,9 @@ from janusmon.model.events import Events, Kind, sample_bits
 from janusmon.model.facts import Notice
 from janusmon.recording.writer import Writer
 
-_CPU_SHARE = 0.005  # a sampler that would take more of a core than this is called less often
+_CPU_SHARE = 0.003  # a sampler that would take more of a core than this is called less often
 _MAX_PAUSE_S = 2.0
+_PATIENCE = 10  # samples with no reading, after which a sampler is seldom asked
 
 
 class Reading(NamedTuple):
@@ -48,15 +49,18 @@ class Sampling:
 
     def _run(self, make: Callable[[], Sampler]) -> None:
         try:
-            sampler, told, pause_s = make(), 0, 0.0
+            sampler, told, pause_s, fruitless = make(), 0, 0.0, 0
             while not self._stopped.wait(pause_s):
                 began_s, began_cpu_s = time.monotonic(), time.thread_time()
                 readings = sampler.sample(self._pids())
                 self._results.put((time.monotonic_ns(), readings))
+                fruitless = 0 if readings else fruitless + 1
                 for notice in sampler.notices[told:]:
                     self._results.put(notice)
                     told += 1
                 thrifty_s = min((time.thread_time() - began_cpu_s) / _CPU_SHARE, _MAX_PAUSE_S)
+                if fruitless > _PATIENCE:
+                    thrifty_s = _MAX_PAUSE_S
                 pause_s = max(self._interval_s, thrifty_s) - (time.monotonic() - began_s)
         except Exception as error:
             self._results.put(Notice(f"Some gauges have stopped: {error!r}", warning=True))
@@ -66,25 +70,32 @@ class Sampling:
 
     def record(self, writer: Writer, source: Source) -> None:
         """Add what has been sampled since the last call."""
-        catalog = writer.catalog
+        taken: list[tuple[int, Reading]] = []
         while not self._results.empty():
             result = self._results.get()
             if isinstance(result, Notice):
                 writer.notify(result)
-            elif readings := result[1]:
-                owner = catalog.source(source)
-                lanes = [
-                    catalog.lane(Lane(owner, LaneKind.SAMPLES, None, _device(writer, each.device)))
-                    for each in readings
-                ]
-                gauges = Events.of(
-                    [result[0]] * len(readings),
-                    kind=Kind.GAUGE,
-                    lane=lanes,
-                    name=[catalog.name(each.name) for each in readings],
-                    value=sample_bits([each.value for each in readings]),
-                )
-                writer.add(gauges)
+            else:
+                taken += [(result[0], reading) for reading in result[1]]
+        if taken:
+            writer.add(_gauges(taken, writer, source))
+
+
+def _gauges(taken: list[tuple[int, Reading]], writer: Writer, source: Source) -> Events:
+    catalog = writer.catalog
+    owner = catalog.source(source)
+    devices = {id(reading.device): reading.device for _, reading in taken}
+    lanes = {
+        key: catalog.lane(Lane(owner, LaneKind.SAMPLES, None, _device(writer, device)))
+        for key, device in devices.items()
+    }
+    return Events.of(
+        [time_ns for time_ns, _ in taken],
+        kind=Kind.GAUGE,
+        lane=[lanes[id(reading.device)] for _, reading in taken],
+        name=[catalog.name(reading.name) for _, reading in taken],
+        value=sample_bits([reading.value for _, reading in taken]),
+    )
 
 
 def _device(writer: Writer, device: Device | None) -> int | None:

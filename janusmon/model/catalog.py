@@ -106,7 +106,7 @@ class Catalog:
             found = self._entity_ids[key] = _next_id(len(table), "lanes, devices or processes")
             table.append(entity)
             changes[found] = entity
-        elif (filled := _fill_in(table[found], entity)) != table[found]:
+        elif entity != table[found] and (filled := _fill_in(table[found], entity)) != table[found]:
             table[found] = changes[found] = filled
         return found
 

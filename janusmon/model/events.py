@@ -156,7 +156,9 @@ class Events:
             if rows.all():
                 return self
             rows = np.flatnonzero(rows)
-        return Events(*(getattr(self, name)[rows] for name in COLUMNS))
+        if isinstance(rows, slice):
+            return Events(*(getattr(self, name)[rows] for name in COLUMNS))
+        return Events(*(getattr(self, name).take(rows) for name in COLUMNS))
 
     def row(self, index: int) -> Event:
         return Event(*(int(getattr(self, name)[index]) for name in COLUMNS))

@@ -85,7 +85,7 @@ class Totals:
         order = _grouping(key, name)
         key = key[order]
         firsts = np.flatnonzero(np.append(len(key) > 0, key[1:] != key[:-1]))
-        starts, ends = events.start_ns[order], events.end_ns[order]
+        starts, ends = events.start_ns.take(order), events.end_ns.take(order)
         duration = ends - starts
         sizes = np.where(events.is_kind(*WORK), events.value, -1)[order]
         rows = {

@@ -41,12 +41,12 @@ def pack_body(
 ) -> bytes:
     """Columns named in `deltas` are stored as differences."""
     directory = _Directory(msgspec.Raw(msgspec.msgpack.encode(document)), {})
-    planes: list[bytes] = []
+    planes: list[memoryview] = []
     for table_name, table in tables.items():
         columns = {name: _split(column, name in deltas, planes) for name, column in table.items()}
         directory.tables[table_name] = len(next(iter(table.values()))), columns
     head = msgspec.msgpack.encode(directory)
-    chunks = [_LENGTH.pack(len(head)) + head, *planes]
+    chunks = [memoryview(_LENGTH.pack(len(head)) + head), *planes]
     stream = compressor.compressobj(size=sum(map(len, chunks)))
     output = []
     for chunk in chunks:
@@ -56,23 +56,32 @@ def pack_body(
     return b"".join(output) + stream.flush()
 
 
-def _split(column: NDArray[np.integer[Any]], delta: bool, planes: list[bytes]) -> _Column:
+def _split(column: NDArray[np.integer[Any]], delta: bool, planes: list[memoryview]) -> _Column:
     low, high = (int(column.min()), int(column.max())) if len(column) else (0, 0)
     if low == high:
         return _Column(low)
-    values = column.astype(np.int64)
-    base = int(values[0]) if delta else low
-    values = np.diff(values, prepend=values[:1]) if delta else values - base
+    if delta:
+        base, values = int(column[0]), np.zeros(len(column), dtype=np.int64)
+        np.subtract(column[1:], column[:-1], out=values[1:])
+    else:
+        base, values = low, column - low
     # Traces in whole microseconds would spend ten bits a value on the factor of a thousand.
-    scale = 1000 if not (values[:16] % 1000).any() and not (values % 1000).any() else 1
+    scale = 1000 if high - low >= 1000 and _in_thousands(values) else 1
     if scale > 1:
         values //= scale
     if delta:
-        values = values << 1 ^ values >> 63
-    count = (int(values.view(np.uint64).max()).bit_length() + 7) // 8
-    as_bytes = values.view(np.uint8).reshape(-1, 8)
-    planes.extend(as_bytes[:, at].tobytes() for at in range(count))
+        signs = values >> 63
+        values <<= 1
+        values ^= signs
+    count = (int(values.view(f"<u{values.itemsize}").max()).bit_length() + 7) // 8
+    as_bytes = values.view(np.uint8).reshape(len(values), -1)
+    planes.extend(as_bytes[:, at].copy().data for at in range(count))
     return _Column(base, count, delta, scale)
+
+
+def _in_thousands(values: NDArray[np.integer[Any]]) -> bool:
+    """Division is slow, so a sample is tried first."""
+    return not (values[:: len(values) // 64 + 1] % 1000).any() and not (values % 1000).any()
 
 
 def unpack_body(data: bytes) -> tuple[bytes, dict[str, Table]]:

@@ -2,10 +2,11 @@
 
 import struct
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from zstandard import ZstdCompressor
 
 from janusmon.model.events import COLUMNS, Events, Ints, Kind, kind_bits
@@ -36,7 +37,7 @@ class Group(msgspec.Struct, frozen=True):
 
     offset: int
     previous: int | None
-    bucket_ns: int
+    bucket_ns: Annotated[int, msgspec.Meta(gt=0, le=10**15)]
     summary_offset: int
     summary_length: int
 
@@ -65,21 +66,21 @@ def unpack_facts(payload: bytes) -> Facts:
     return _document(unpack_body(payload)[0], Facts)
 
 
-def _carried_ns(kind: Ints, duration_ns: Ints) -> Ints:
+def _carried_ns(kind: NDArray[np.integer[Any]], duration_ns: Ints) -> Ints:
     """Work and calls follow one another, so the next start is counted from their end."""
-    return np.where(kind[:-1] <= Kind.CALL, duration_ns[:-1], 0)
+    return duration_ns[:-1] * (kind[:-1] <= int(Kind.CALL))
 
 
 def pack_events(events: Events, compressor: ZstdCompressor) -> bytes:
     duration_ns = events.duration_ns
     pace_ns = events.start_ns.copy()
-    pace_ns[1:] -= np.cumsum(_carried_ns(events.kind.astype(np.int64), duration_ns))
+    pace_ns[1:] -= np.cumsum(_carried_ns(events.kind, duration_ns))
     table = {"pace_ns": pace_ns, "duration_ns": duration_ns}
     table |= {name: getattr(events, name) for name in list(COLUMNS)[2:]}
     head = _BLOCK_HEAD.pack(
         events.start_ns.min(),
         events.end_ns.max(),
-        kind_bits(np.flatnonzero(np.bincount(events.kind))),
+        kind_bits(events.kind[np.append(True, events.kind[1:] != events.kind[:-1])].tolist()),
         len(events),
     )
     return head + pack_body(None, {"events": table}, compressor, ("pace_ns", "corr", "aux"))

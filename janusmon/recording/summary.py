@@ -55,11 +55,31 @@ class Summariser:
 
     def _cover(self, track: Track, spans: Intervals) -> Intervals:
         _, before = self._covered.get(track, (0, Intervals.empty()))
-        both = before | spans
+        # Most of what came before ends before these begin, and needs no merging.
+        apart = np.searchsorted(before.end_ns, spans.start_ns[0]) if len(spans) else 0
+        both = Intervals(before.start_ns[apart:], before.end_ns[apart:]) | spans
         recent = slice(-_REMEMBERED_INTERVALS, None)
-        kept = Intervals(both.start_ns[recent].copy(), both.end_ns[recent].copy())
+        kept = Intervals(
+            np.append(before.start_ns[:apart], both.start_ns[recent])[recent],
+            np.append(before.end_ns[:apart], both.end_ns[recent])[recent],
+        )
         self._covered[track] = self._groups, kept
         return spans - before
+
+
+def coarsen(pieces: Table, bucket_ns: int) -> Table:
+    """Add up the pieces that lie within one wider bucket."""
+    track, start_ns, length_ns, busy_ns = (pieces[name] for name in PIECE_COLUMNS)
+    floor_ns = start_ns - start_ns % bucket_ns
+    within = start_ns + length_ns <= floor_ns + bucket_ns
+    start_ns, length_ns = (
+        np.where(within, floor_ns, start_ns),
+        np.where(within, bucket_ns, length_ns),
+    )
+    differs = np.diff([track, start_ns, length_ns]).any(axis=0)
+    firsts = np.flatnonzero(np.append(len(track) > 0, differs))
+    columns = track[firsts], start_ns[firsts], length_ns[firsts], np.add.reduceat(busy_ns, firsts)
+    return dict(zip(PIECE_COLUMNS, columns, strict=True))
 
 
 def _choose_bucket(blocks: list[Events]) -> int:

@@ -1,5 +1,8 @@
 """Appends a run to a recording."""
 
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
 from typing import Protocol
 
 import msgspec
@@ -29,7 +32,11 @@ class Output(Protocol):
 class Writer:
     """Define ids in `catalog`, `add` events in any order, then `close`. Not thread-safe."""
 
-    def __init__(self, output: Output, info: RunInfo, level: int = 1) -> None:
+    def __init__(
+        self, output: Output, info: RunInfo, level: int = 1, helper: Executor | None = None
+    ) -> None:
+        """`helper` totals each large block while this thread compresses it."""
+        self._helper = helper
         self.catalog = Catalog()
         self.info = info
         self._compressor = ZstdCompressor(level=level)
@@ -46,6 +53,9 @@ class Writer:
     def add(self, events: Events) -> None:
         # Gauges get blocks of their own, so that their history is read without the rest.
         gauges = events.kind == int(Kind.GAUGE)
+        if gauges.all():
+            self._gauges.append(events)
+            return
         if gauges.any():
             self._gauges.append(events[gauges])
             events = events[~gauges]
@@ -133,6 +143,7 @@ class Writer:
         self._group_facts = Facts()
         self._group_blocks: list[Block] = []
         self._group_events: list[Events] = []
+        self._group_totals: list[Callable[[], Totals]] = []
         self._group_frames = 0
 
     def _note(self, facts: Facts) -> None:
@@ -165,6 +176,7 @@ class Writer:
     def _write_blocks(self, events: Events) -> None:
         for first in range(0, len(events), BLOCK_EVENTS):
             block = _grouped(events[first : first + BLOCK_EVENTS])
+            self._group_totals.append(self._start_totals(block))
             payload = payloads.pack_events(block, self._compressor)
             place = self._write(FrameKind.EVENTS, payload)
             self._group_blocks.append(payloads.describe_events(payload, *place))
@@ -172,13 +184,18 @@ class Writer:
             if sum(map(len, self._group_events)) >= _GROUP_EVENTS:
                 self._write_checkpoint()
 
+    def _start_totals(self, block: Events) -> Callable[[], Totals]:
+        if self._helper is None or len(block) < BLOCK_EVENTS:
+            return partial(Totals.of, block)
+        return self._helper.submit(Totals.of, block).result
+
     def _write_checkpoint(self) -> None:
         summary = self._summariser.summarise(self._group_events)
         place = self._write(
             FrameKind.SUMMARY, payloads.pack_summary(summary.fine, self._compressor)
         )
         group = Group(self._offset, self._previous, summary.bucket_ns, *place)
-        totals = Totals.sum(map(Totals.of, self._group_events))
+        totals = Totals.sum(result() for result in self._group_totals)
         checkpoint = Checkpoint(
             group, self._group_facts, self._group_blocks, summary.coarse, totals
         )

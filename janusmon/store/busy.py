@@ -11,7 +11,7 @@ from janusmon.model.intervals import Window
 from janusmon.model.totals import Table
 from janusmon.model.tracks import Track, unions
 from janusmon.recording.payloads import PIECE_COLUMNS
-from janusmon.recording.summary import BLOCK_COST_EVENTS, COARSE_FACTOR
+from janusmon.recording.summary import BLOCK_COST_EVENTS
 from janusmon.store.part import LOOSE, Part
 
 _DECODE_EVENTS = 150_000  # up to this many, decoding them all is quick enough
@@ -76,12 +76,12 @@ def _summaries(part: Part, groups: list[int], cell_ns: int) -> dict[int, Table]:
     for number in groups:
         if number == LOOSE:
             continue
-        summarised = part.groups[number]
-        bucket_ns = summarised.group.bucket_ns
-        if bucket_ns * COARSE_FACTOR <= cell_ns:
-            found[number] = summarised.coarse
-        elif bucket_ns <= cell_ns and (fine := part.fine_pieces(summarised.group)) is not None:
-            found[number] = fine
+        group, levels = part.groups[number].group, part.groups[number].levels
+        pieces = next((each for bucket_ns, each in levels.items() if bucket_ns <= cell_ns), None)
+        if pieces is None and group.bucket_ns <= cell_ns:
+            pieces = part.fine_pieces(group)
+        if pieces is not None:
+            found[number] = pieces
     return found
 
 

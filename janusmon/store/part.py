@@ -14,6 +14,7 @@ from janusmon.recording import payloads
 from janusmon.recording.frames import DamagedFrame
 from janusmon.recording.payloads import Block, Checkpoint, Group
 from janusmon.recording.reader import Medium, Reader
+from janusmon.recording.summary import COARSE_FACTOR, coarsen
 from janusmon.store.cache import Cache
 from janusmon.store.renumber import Renumbering
 
@@ -29,7 +30,7 @@ _FOLD_EVERY = 64
 @dataclass(frozen=True, slots=True)
 class _Summarised:
     group: Group
-    coarse: Table
+    levels: dict[int, Table]  # the summaries kept in memory, by bucket, widest first
 
 
 class Part:
@@ -70,7 +71,10 @@ class Part:
 
     def _add_group(self, checkpoint: Checkpoint) -> None:
         self.learn(checkpoint.facts)
-        self.groups.append(_Summarised(checkpoint.group, checkpoint.coarse))
+        coarse_ns = checkpoint.group.bucket_ns * COARSE_FACTOR
+        widest_ns = coarse_ns * COARSE_FACTOR
+        levels = {widest_ns: coarsen(checkpoint.coarse, widest_ns), coarse_ns: checkpoint.coarse}
+        self.groups.append(_Summarised(checkpoint.group, levels))
         self._totals.append(checkpoint.totals)
         if len(self._totals) >= _FOLD_EVERY:
             self._totals = [Totals.sum(self._totals)]

@@ -97,7 +97,9 @@ def test_recording_stops_cleanly_before_the_disk_is_full(tmp_path, monkeypatch):
     assert recorder.view.recorded_bytes
     usage = psutil.disk_usage(str(tmp_path))._replace(total=10**12, free=10**8)
     monkeypatch.setattr("shutil.disk_usage", lambda _: usage)
-    recorder.tick(2)
+    recorder.writer.reach(2)
+    recorder.writer.flush()
+    recorder.tick(3)
     size_bytes = path.stat().st_size
     recorder.finish(End(exit_code=0))
     assert path.stat().st_size == size_bytes

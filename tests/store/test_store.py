@@ -51,7 +51,7 @@ def test_every_column_comes_back(run):
         assert (getattr(read, column) == getattr(events, column)).all(), column
 
 
-@pytest.mark.parametrize("cell_us", [20, 5_000, 20_000, 100_000, 1_000_000])
+@pytest.mark.parametrize("cell_us", [20, 5_000, 20_000, 100_000, 1_000_000, 2_000_000])
 def test_busy_time_is_exact_at_every_zoom(run, cell_us):
     events, store = run
     cells = min(200, SPAN_US // cell_us - 2)
