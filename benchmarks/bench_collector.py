@@ -4,15 +4,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 from benchmarks import building
 from benchmarks.harness import Figure
 from benchmarks.running import PRODUCED, collector_of, parse, recorded_and_dropped, start
-from janusmon.capture.sockets import launcher_pid, live_runs
+from benchmarks.terminal import on_terminal
 from janusmon.session.files import open_files
-from janusmon.session.live import LiveSession
 
 SECONDS = 8
 
@@ -68,7 +66,7 @@ def _past_capacity(producer: Path, path: Path) -> Iterator[Figure]:
 
 
 def _at_rest(producer: Path, path: Path, rate: int) -> Iterator[Figure]:
-    janus = start(producer, rate * (2 * SECONDS + 6), rate, path)
+    janus = start(producer, rate * (2 * SECONDS + 10), rate, path)
     collector = collector_of(janus.pid)
     time.sleep(2)
     collector.cpu_percent()
@@ -82,17 +80,12 @@ def _at_rest(producer: Path, path: Path, rate: int) -> Iterator[Figure]:
     yield Figure(
         f"most that the file is behind at {rate:,} events/s", behind_ns / 1e9, "s", ("<=", 1)
     )
-    (address,) = (each for each in live_runs() if launcher_pid(each) == janus.pid)
-    with closing(LiveSession(address)) as viewer:
-        for _ in range(SECONDS * 10):
-            time.sleep(0.1)
-            viewer.poll()
-    yield Figure(
-        f"collector's CPU at {rate:,} events/s, with a viewer",
-        collector.cpu_percent(),
-        "%",
-        ("<=", 3),
-    )
+    with on_terminal("attach", janus.pid) as screen:
+        screen.wait_for("LIVE")
+        collector.cpu_percent()
+        time.sleep(SECONDS)
+        percent = collector.cpu_percent()
+        yield Figure(f"collector's CPU at {rate:,} events/s, under the UI", percent, "%", ("<=", 3))
     janus.communicate()
     size = path.stat().st_size / recorded_and_dropped(path)[0]
     yield Figure(f"size at {rate:,} events/s", size, "B/ev", ("<=", 8))
