@@ -66,6 +66,12 @@ def _bytes_an_event(trace: Path, folder: Path) -> Figure:
     return Figure(f"{name}, imported", size / count, "B/ev", ("<=", 6), detail)
 
 
+def _best_of_three(real: Path, trace: Path, events: int) -> _Cost:
+    tile(real, trace, events)
+    os.sync()  # or writing the file out would compete with reading it
+    return min(_cost(trace.parent, *_JANUS, "analyze", trace) for _ in range(3))
+
+
 def run() -> Iterator[Figure]:
     traces = Path(os.environ.get("JANUS_TRACES", ""))
     if not (traces / _REAL).is_file():
@@ -75,14 +81,12 @@ def run() -> Iterator[Figure]:
         for large in _LARGE:
             yield _bytes_an_event(traces / "kineto" / f"{large}.json.gz", folder)
         trace = folder / "tiled.json"
-        tile(traces / _REAL, trace, _EVENTS)
-        ours = min(_cost(folder, *_JANUS, "analyze", trace) for _ in range(3))
+        ours = _best_of_three(traces / _REAL, trace, _EVENTS)
         peer = None
         if _HTA_PYTHON.exists():
             _cost(folder, _HTA_PYTHON, "-c", "import hta.trace_analysis")
             peer = _cost(folder, _HTA_PYTHON, "-c", _HTA, trace)
-        tile(traces / _REAL, trace, 10 * _EVENTS)
-        longer = _cost(folder, *_JANUS, "analyze", trace)
+        longer = _best_of_three(traces / _REAL, trace, 10 * _EVENTS)
     detail = f"{longer} against {ours}"
     yield Figure(
         "10 times the events: time", longer.seconds / ours.seconds, "x", ("<=", 11), detail
