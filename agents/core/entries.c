@@ -58,16 +58,12 @@ static uint32_t append(uint32_t type, const void *bytes, size_t length) {
     return entries;
 }
 
-static struct janus_region *map_private(void *at) {
-    return mmap(at, sizeof(struct janus_region), PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
-}
-
 /* Outside a run, entries wait in private memory for one to begin. */
 static bool make_home(void) {
     pthread_mutex_lock(&core_lock);
     if (!atomic_load(&home_is_ours)) {
-        struct janus_region *region = map_private(NULL);
+        void *region = mmap(NULL, sizeof(struct janus_region), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (region != MAP_FAILED)
             move_entries(region);
     }
@@ -127,7 +123,8 @@ uint32_t janus_fields(enum janus_entry type, uint32_t keys, const int64_t *value
                   JANUS_ENTRY_BYTES);
 }
 
-/* After a fork the old region is still the parent's, but what it had then never changes. */
+/* After a fork the old region is still the parent's, but what it had then never changes.
+ * It stays mapped, since another thread may be in the middle of using it. */
 void move_entries(struct janus_region *region) {
     struct janus_region *old = atomic_load(&home);
     if (old)
@@ -135,10 +132,7 @@ void move_entries(struct janus_region *region) {
     atomic_store(&region->entry_bytes, used_bytes);
     atomic_store(&home, region);
     atomic_store(&home_is_ours, true);
-    if (old) {
-        /* Zeros in its place free the memory, and do no harm to a thread that is still using it. */
-        map_private(old);
-    } else {
+    if (!old) {
         static const char overflow[] = "(too many distinct names)";
         append(JANUS_TEXT, overflow, sizeof overflow - 1);
     }

@@ -65,7 +65,9 @@ def test_opencl_mistakes_are_named(alone, opencl):
     assert "must return its event" in without_event
 
 
-def test_peaks_cover_opencl_and_the_cpu(alone, opencl):
+@pytest.mark.parametrize("runtime", ["pocl", "intel_opencl"])
+def test_peaks_cover_opencl_and_the_cpu(alone, runtime, request):
+    request.getfixturevalue(runtime)
     result = alone("""
         import dataclasses
         from janusmon.api.peaks import measure_peaks

@@ -49,7 +49,8 @@ def queues() -> Iterator[Any]:
     """A profiling queue on each device."""
     for platform in cl.get_platforms():
         for device in platform.get_devices():
-            yield _profiling_queue(cl.Context([device]), device)
+            context = cl.Context([device])  # on Intel's runtime, a queue does not keep it alive
+            yield _profiling_queue(context, device)
 
 
 def _profiling_queue(context: Any, device: Any) -> Any:
@@ -61,7 +62,8 @@ class OpenCl:
 
     def __init__(self, queue: Any) -> None:
         self._device = queue.device
-        self._queue = _profiling_queue(queue.context, queue.device)
+        self._context = queue.context
+        self._queue = _profiling_queue(self._context, queue.device)
         self.name = str(self._device.name).strip()
         self.key: Hashable = self._device.int_ptr
         self.resolution_ns = float(self._device.profiling_timer_resolution)
@@ -96,7 +98,7 @@ class OpenCl:
 
     @contextmanager
     def probes(self) -> Iterator[Probes]:
-        queue, context = self._queue, self._queue.context
+        queue, context = self._queue, self._context
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
             program = cl.Program(context, _SOURCE).build([f"-DROUNDS={_ROUNDS}"], [self._device])
         copy, multiply_add = program.janus_copy, program.janus_multiply_add
