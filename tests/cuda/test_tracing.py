@@ -10,7 +10,7 @@ from janusmon.model.events import Kind
 from tests.cuda import building
 from tests.cuda.machine import Machine, names_of, uuid, warnings
 from tests.support.building import SANITIZERS
-from tests.support.commands import ROOT, record
+from tests.support.commands import ROOT, need, record
 
 
 def test_the_tail_is_flushed_at_exit_and_a_forked_child_leaves_cupti_alone(machine):
@@ -93,7 +93,7 @@ def test_the_adapter_exports_only_its_entry_point_and_links_nothing_of_nvidias()
         return subprocess.check_output([*command, agent_path("libjanus_cupti.so")], text=True)
 
     assert show("nm", "-D", "--defined-only", "--format=just-symbols") == "InitializeInjection\n"
-    assert "libcu" not in show("readelf", "--dynamic")
+    assert "libcu" not in show(need("readelf"), "--dynamic")
 
 
 @pytest.mark.parametrize("sanitizer", SANITIZERS)
