@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from janusmon.capture import cupti_probe
+from janusmon.capture.probing import ProbeFailed, ask
 
 OVERRIDE = "JANUS_CUPTI"
 
@@ -85,22 +85,13 @@ def _inside(roots: Sequence[Path], patterns: Sequence[str]) -> Iterator[Path]:
 
 
 def _probe(path: Path, environment: Mapping[str, str]) -> Cupti:
+    uninjected = {name: value for name, value in environment.items() if "INJECTION" not in name}
     try:
-        probe = subprocess.run(
-            [sys.executable, "-I", "-S", cupti_probe.__file__, path],
-            env={name: value for name, value in environment.items() if "INJECTION" not in name},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=_PROBE_S,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        return Cupti(path, problem="it hangs as it loads")
-    if probe.returncode:
-        complaint = probe.stderr.strip().rpartition("\n")[2]
-        return Cupti(path, problem=complaint or "it crashes as it loads")
-    version, driver_version, capabilities = json.loads(probe.stdout.splitlines()[-1])
+        answer = ask([sys.executable, "-I", "-S", cupti_probe.__file__, path], uninjected, _PROBE_S)
+    except ProbeFailed as failure:
+        unexplained = "it hangs as it loads" if failure.hung else "it crashes as it loads"
+        return Cupti(path, problem=failure.complaint or unexplained)
+    version, driver_version, capabilities = json.loads(answer)
     if version < min(_CUDA_12_MINORS):
         return Cupti(path, problem="it is older than CUDA 12")
     major, minor = divmod(version // 100, 100)

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from janusmon.capture.segments import prepare_folder
-from janusmon.model.errors import JanusError
+from janusmon.model.errors import AlreadyExists, JanusError
 from janusmon.recording.files import create, log_path
 
 
@@ -65,7 +65,7 @@ def prepare(path: Path, segmented: bool, with_log: bool, force: bool) -> Outputs
         if os.path.isdir(other):
             raise JanusError(f"cannot write {other}: it is a folder")
         if os.path.lexists(other) and not force:
-            raise JanusError(f"{other} already exists; use --force to replace it")
+            raise AlreadyExists(other)
     if segmented or (force and os.path.isdir(path) and path.suffix == ".janus"):
         prepare_folder(path, force)
         if not segmented:

@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from janusmon.model.errors import JanusError
+from janusmon.model.errors import AlreadyExists, JanusError
 from janusmon.recording.files import FileMedium, create, segment_path
 
 _MEMORY_BYTES = 64 << 20
@@ -126,6 +126,6 @@ def prepare_folder(path: Path, force: bool) -> None:
             path.unlink(missing_ok=True)
         path.mkdir(mode=0o700)
     except FileExistsError:
-        raise JanusError(f"{path} already exists; use --force to replace it") from None
+        raise AlreadyExists(path) from None
     except OSError as error:
         raise JanusError(f"cannot write {path}: {error.strerror}") from None

@@ -1,13 +1,13 @@
 """Finds the best device that passes a test kernel."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from importlib.util import find_spec
 
+from janusmon.capture.probing import ProbeFailed, ask
 from janusmon.model.errors import JanusError
 
 _PROBE_S = 120
@@ -46,16 +46,8 @@ def choose() -> Choice:
     for workload, interface, environment in _candidates():
         command = [sys.executable, "-P", "-m", "janusmon.demo", workload]
         try:
-            probe = subprocess.run(
-                command,
-                env=os.environ | environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                errors="replace",
-                timeout=_PROBE_S,
-                check=True,
-            )
-        except subprocess.SubprocessError:
+            device = ask(command, os.environ | environment, _PROBE_S)
+        except ProbeFailed:
             continue
-        return Choice(command, environment, f"{probe.stdout.splitlines()[-1]} ({interface})")
+        return Choice(command, environment, f"{device} ({interface})")
     raise JanusError("no device passed the demo's test kernel; `janus doctor` says more")

@@ -3,13 +3,13 @@
 import json
 import locale
 import os
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from janusmon.capture.environment import agent_environment
 from janusmon.capture.installed import agent_path
+from janusmon.capture.probing import ProbeFailed, ask
 from janusmon.demo.choice import intel_cpu_runtime
 from janusmon.doctor.checks import Check, Target
 from janusmon.model.errors import JanusError
@@ -30,22 +30,12 @@ def workload_command(api: str) -> list[str]:
 
 def list_devices(api: str, environment: Mapping[str, str]) -> dict[str, Any]:
     """Asked in another process, because a broken driver can crash or hang."""
+    unwatched = {**os.environ, **environment, "JANUS_SOCKET": ""}
     try:
-        listing = subprocess.run(
-            workload_command(api),
-            env={**os.environ, **environment, "JANUS_SOCKET": ""},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=_LISTING_S,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        return {"devices": [], "problem": "its driver hangs"}
-    if listing.returncode:
-        complaint = listing.stderr.strip().rpartition("\n")[2]
-        return {"devices": [], "problem": complaint or "its driver crashes"}
-    found: dict[str, Any] = json.loads(listing.stdout.splitlines()[-1])
+        found: dict[str, Any] = json.loads(ask(workload_command(api), unwatched, _LISTING_S))
+    except ProbeFailed as failure:
+        unexplained = "its driver hangs" if failure.hung else "its driver crashes"
+        return {"devices": [], "problem": failure.complaint or unexplained}
     return found
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from janusmon.capture.probing import ProbeFailed, ask
 from janusmon.doctor.checks import Check, Target
 from janusmon.doctor.known_work import COPY_BYTES, KERNEL, LAUNCHES
 from janusmon.doctor.machine import workload_command
@@ -29,24 +29,16 @@ def self_test(target: Target) -> Check:
     with tempfile.TemporaryDirectory(prefix="janus") as folder:
         path = Path(folder, "self-test.janus")
         janus = [sys.executable, "-P", "-m", "janusmon", "run", "-o", str(path), "--"]
+        command = [*janus, *workload_command(target.api), str(target.number)]
         try:
-            run = subprocess.run(
-                [*janus, *workload_command(target.api), str(target.number)],
-                env=os.environ | target.environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                errors="replace",
-                timeout=_PATIENCE_S,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            return Check(TOPIC, "problem", f"{where}: the workload did not finish")
-        if run.returncode:
-            said = " ".join(run.stderr.split())[:300]
-            return Check(TOPIC, "problem", f"{where}: the workload failed: {said}")
+            answer = ask(command, os.environ | target.environment, _PATIENCE_S)
+        except ProbeFailed as failure:
+            said = " ".join(failure.stderr.split())[:300]
+            outcome = "did not finish" if failure.hung else f"failed: {said}"
+            return Check(TOPIC, "problem", f"{where}: the workload {outcome}")
         store = Store()
         store.add(FileMedium.open(path))
-        began_ns, ended_ns = json.loads(run.stdout.splitlines()[-1])
+        began_ns, ended_ns = json.loads(answer)
         if faults := list(_faults(store, target, began_ns, ended_ns)):
             warnings = " ".join(notice.text for notice in store.notices if notice.warning)
             return Check(TOPIC, "problem", f"{where}: {'; '.join(faults)}", warnings or None)

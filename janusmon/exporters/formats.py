@@ -12,7 +12,7 @@ from typing import BinaryIO, TypeAlias, cast
 from janusmon.exporters.chrome import ranks, write_chrome_trace, write_pytorch_trace
 from janusmon.exporters.contents import OnProgress
 from janusmon.exporters.table import write_csv, write_parquet
-from janusmon.model.errors import JanusError
+from janusmon.model.errors import AlreadyExists, JanusError
 from janusmon.store.store import Store
 
 Write: TypeAlias = Callable[[Store, BinaryIO, OnProgress], None]
@@ -67,7 +67,7 @@ def export(
 def check_free(path: Path, force: bool) -> None:
     """Refuse before the long work, not after it."""
     if path.is_file() and not force and path != _STDOUT:
-        raise JanusError(f"{path} already exists; use --force to replace it")
+        raise AlreadyExists(path)
 
 
 def write_file(

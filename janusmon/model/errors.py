@@ -19,3 +19,8 @@ class ProgramNotRunnable(JanusError):
 
 class ProgramNotFound(JanusError):
     exit_status = 127
+
+
+class AlreadyExists(JanusError):
+    def __init__(self, path: object) -> None:
+        super().__init__(f"{path} already exists; use --force to replace it")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from janusmon.model.errors import JanusError
+from janusmon.model.errors import AlreadyExists, JanusError
 
 
 def create(path: Path, force: bool = False) -> BinaryIO:
@@ -16,7 +16,7 @@ def create(path: Path, force: bool = False) -> BinaryIO:
         flags = os.O_RDWR | os.O_CREAT | (os.O_TRUNC if force else os.O_EXCL)
         return os.fdopen(os.open(path, flags, 0o600), "r+b")
     except FileExistsError:
-        raise JanusError(f"{path} already exists; use --force to replace it") from None
+        raise AlreadyExists(path) from None
     except OSError as error:
         raise JanusError(f"cannot write {path}: {error.strerror}") from None
 
