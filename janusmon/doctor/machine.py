@@ -40,7 +40,7 @@ def list_devices(api: str, environment: Mapping[str, str]) -> dict[str, Any]:
 
 
 def check_agent() -> Check:
-    fix = "pip install --force-reinstall janusmon"
+    fix = "In janusmon's source folder: pip install --force-reinstall ."
     try:
         core = agent_path("libjanus1.so")
     except JanusError as error:
