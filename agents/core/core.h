@@ -3,6 +3,7 @@
 #define JANUS_CORE_H
 
 #include <pthread.h>
+#include <sys/un.h>
 
 #include "janus.h"
 
@@ -18,6 +19,8 @@ struct run {
     struct janus_region *region;
     uint32_t metrics;
     uint32_t number; /* tells this run's tokens from an earlier one's */
+    struct sockaddr_un address;
+    _Atomic int64_t knocked_ns;
     bool ring_taken[JANUS_RINGS];
     uint32_t free_slots;
     uint16_t free_slot[JANUS_SHARED_SLOTS];
@@ -45,6 +48,10 @@ extern pthread_mutex_t core_lock;
 
 struct run *current_run(void);
 struct thread *current_thread(void);
+
+/* Wake the collector, which sleeps between its ticks until a ring begins to fill. */
+void knock(struct run *run);
+
 void count_loss(struct janus_lost *lost, uint64_t count, int64_t from_ns, int64_t to_ns);
 
 /* With the lock held: copy the entries to a new region, and add to that one from now on. */

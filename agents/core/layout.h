@@ -83,6 +83,12 @@ enum janus_entry {
     (JANUS_LARGE_RINGS * JANUS_LARGE_RING_EVENTS +                                                 \
      (JANUS_RINGS - JANUS_LARGE_RINGS) * JANUS_SMALL_RING_EVENTS)
 
+/* When a ring is this fraction full, the agent connects again and sends the one byte of a knock.
+ * The collector then watches the rings for longer than the agent waits to knock again. */
+#define JANUS_KNOCK_FRACTION 16
+#define JANUS_KNOCK_PAUSE_NS 500000000
+#define JANUS_KNOCK '!'
+
 #define JANUS_THREAD_SLOTS 64
 #define JANUS_SHARED_SLOTS 16384
 

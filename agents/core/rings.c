@@ -58,7 +58,7 @@ static void take_ring(struct thread *thread, struct run *run) {
     }
 }
 
-static struct thread *enter_run(struct run *run) {
+__attribute__((cold, noinline)) static struct thread *enter_run(struct run *run) {
     int saved = errno;
     if (!self && (self = malloc(sizeof *self))) {
         memset(self, 0, offsetof(struct thread, nested));
@@ -115,8 +115,9 @@ size_t janus_room(void) {
     return used < capacity_of(thread->ring) ? capacity_of(thread->ring) - used : 0;
 }
 
-static void commit(struct janus_region *region, uint32_t number, const struct janus_event *event,
+static void commit(struct run *run, uint32_t number, const struct janus_event *event,
                    uint32_t lane) {
+    struct janus_region *region = run->region;
     struct janus_ring *ring = &region->rings[number];
     uint32_t large = number < JANUS_LARGE_RINGS ? number : JANUS_LARGE_RINGS;
     uint64_t capacity = capacity_of(number);
@@ -136,26 +137,28 @@ static void commit(struct janus_region *region, uint32_t number, const struct ja
     *place = *event;
     place->lane = event->lane ? event->lane : lane;
     atomic_store_explicit(&ring->head, head + 1, RELEASE);
+    if (waiting == capacity / JANUS_KNOCK_FRACTION)
+        knock(run);
 }
 
-static void commit_shared(struct janus_region *region, const struct janus_event *events,
+static void commit_shared(struct run *run, const struct janus_event *events,
                           size_t count, uint32_t lane) {
     pthread_mutex_lock(&core_lock);
     for (size_t at = 0; at < count; at++)
-        commit(region, 0, &events[at], lane);
+        commit(run, 0, &events[at], lane);
     pthread_mutex_unlock(&core_lock);
 }
 
 void janus_emit_shared(const struct janus_event *events, size_t count) {
     struct run *run = current_run();
     if (run)
-        commit_shared(run->region, events, count, 0);
+        commit_shared(run, events, count, 0);
 }
 
 void janus_emit(const struct janus_event *event) {
     struct thread *thread = current_thread();
     if (thread && thread->ring)
-        commit(thread->run->region, thread->ring, event, thread->lane);
+        commit(thread->run, thread->ring, event, thread->lane);
     else if (thread)
-        commit_shared(thread->run->region, event, 1, thread->lane);
+        commit_shared(thread->run, event, 1, thread->lane);
 }

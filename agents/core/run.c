@@ -10,7 +10,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "core.h"
@@ -39,13 +38,13 @@ static int64_t rank(void) {
     return found;
 }
 
-static int connect_to_collector(void) {
+static int connect_to(const struct sockaddr_un *collector) {
     int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (link < 0)
         return -1;
     struct ucred peer;
     socklen_t size = sizeof peer;
-    if (connect(link, (struct sockaddr *)&address, sizeof address) == 0 &&
+    if (connect(link, (const struct sockaddr *)collector, sizeof *collector) == 0 &&
         getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
         return link;
     close(link);
@@ -85,7 +84,7 @@ static struct janus_region *map_region(int memory) {
 }
 
 static struct run *join(void) {
-    int link = address.sun_path[0] ? connect_to_collector() : -1;
+    int link = address.sun_path[0] ? connect_to(&address) : -1;
     if (link < 0)
         return NULL;
     int memory = memfd_create("janusmon", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -95,6 +94,7 @@ static struct run *join(void) {
         atomic_store(&region->rings_used, 1);
         move_entries(region);
         run->region = region;
+        run->address = address;
         run->metrics = (uint32_t)number_in("JANUS_METRICS", UINT32_MAX);
         run->earlier = latest;
         run->number = latest ? latest->number + 1 : 1;
@@ -116,7 +116,7 @@ static void choose_address(const char *path) {
     address_chosen = true;
 }
 
-static void decide(void) {
+__attribute__((cold, noinline)) static void decide(void) {
     int saved = errno;
     pthread_mutex_lock(&core_lock);
     if (!atomic_load(&decided)) {
@@ -133,6 +133,22 @@ struct run *current_run(void) {
     if (!atomic_load_explicit(&decided, ACQUIRE))
         decide();
     return atomic_load_explicit(&joined, ACQUIRE);
+}
+
+__attribute__((cold, noinline)) void knock(struct run *run) {
+    int64_t now_ns = janus_now();
+    if (now_ns - atomic_load(&run->knocked_ns) < JANUS_KNOCK_PAUSE_NS)
+        return;
+    atomic_store(&run->knocked_ns, now_ns);
+    int saved = errno, cancelling;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling); /* the caller may hold the lock */
+    int link = connect_to(&run->address);
+    if (link >= 0) {
+        send(link, &(char){JANUS_KNOCK}, 1, MSG_NOSIGNAL);
+        close(link);
+    }
+    pthread_setcancelstate(cancelling, &cancelling);
+    errno = saved;
 }
 
 uint32_t janus_metrics(void) {

@@ -6,6 +6,7 @@ import select
 import socket
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -15,9 +16,9 @@ from janusmon.capture.region import Records, Region, State
 from janusmon.model.facts import Loss, Notice
 from janusmon.recording.messages import peer_pid
 
-# A large ring holds 26 ms at five million events a second. Waking costs more than looking does.
-_BUSY_POLL_S, _CALM_POLL_S = 0.005, 0.02
-_CALM_AFTER_S = 1.0  # with no process joining and no ring filling
+_BUSY_POLL_NS = 5_000_000  # a large ring holds 26 ms at five million events a second
+# Waking costs more than looking does, so with no ring filling the thread sleeps until each tick.
+_CALM_AFTER_NS = 2 * layout.KNOCK_PAUSE_NS
 _BACKLOG_EVENTS = 1 << 21  # past this the rings are left to fill, and the agent counts its drops
 _ZOMBIE_CHECK_TICKS = 10
 _MAX_GREETINGS = 1024
@@ -68,11 +69,13 @@ class Drain(threading.Thread):
         self._greetings: dict[int, socket.socket] = {}
         self._poller = select.poll()
         self._ticks = 0
-        self._calm_s = 0.0
+        self._calm_ns = 0
         self._ticked_ns = time.monotonic_ns()
         self._hurried = self._stopping = False
         listener.setblocking(False)
         self._poller.register(listener, select.POLLIN)
+        self._alarm, self._alarm_button = socket.socketpair()
+        self._poller.register(self._alarm, select.POLLIN)
 
     def take(self) -> Item:
         item = self._items.get()
@@ -85,20 +88,27 @@ class Drain(threading.Thread):
     def hurry(self) -> None:
         """Have the next Tick come now."""
         self._hurried = True
+        self._wake()
 
     def stop(self) -> None:
         """Have the next Tick come now, and be the last."""
         self._stopping = True
+        self._wake()
+
+    def _wake(self) -> None:
+        with suppress(BlockingIOError):
+            self._alarm_button.send(b"!", socket.MSG_DONTWAIT)
 
     def run(self) -> None:
         try:
             while not self._stopping:
-                poll_s = _BUSY_POLL_S if time.monotonic() < self._calm_s else _CALM_POLL_S
-                self._admit(min(poll_s, self._tick_ns / 1e9))
-                if self._events_put - self._events_taken > _BACKLOG_EVENTS:
+                self._admit(self._wait_ns())
+                if self._is_behind():
+                    self._stay_busy()
                     continue
                 if self._hurried or time.monotonic_ns() - self._ticked_ns >= self._tick_ns:
                     self._tick(last=False)
+                    continue
                 for member in self._members.values():
                     self._empty(member, everything=False)
             while self._admit(0):
@@ -107,9 +117,21 @@ class Drain(threading.Thread):
         except BaseException as error:
             self._items.put(error)
 
-    def _admit(self, wait_s: float) -> bool:
-        """Take a step with whoever is joining. Returns whether anyone was."""
-        ready = self._poller.poll(wait_s * 1000)
+    def _is_behind(self) -> bool:
+        return self._events_put - self._events_taken > _BACKLOG_EVENTS
+
+    def _stay_busy(self) -> None:
+        self._calm_ns = time.monotonic_ns() + _CALM_AFTER_NS
+
+    def _wait_ns(self) -> int:
+        now_ns = time.monotonic_ns()
+        if now_ns < self._calm_ns:
+            return min(_BUSY_POLL_NS, self._tick_ns)
+        return max(self._ticked_ns + self._tick_ns - now_ns, 0)
+
+    def _admit(self, wait_ns: int) -> bool:
+        """Take a step with whoever is joining or knocking. Returns whether anyone was."""
+        ready = self._poller.poll(wait_ns / 1e6)
         for descriptor, _ in ready:
             try:
                 if descriptor in self._greetings:
@@ -117,6 +139,8 @@ class Drain(threading.Thread):
                         self._greet(connection)
                 elif descriptor == self._listener.fileno():
                     self._accept()
+                else:
+                    self._alarm.recv(4096)
             except (OSError, ValueError) as error:
                 self._items.put(Notice(f"A process could not join the run: {error}", warning=True))
         return bool(ready) and not (self._stopping and self._overdue())
@@ -126,7 +150,7 @@ class Drain(threading.Thread):
 
     def _accept(self) -> None:
         connection, _ = self._listener.accept()
-        self._calm_s = time.monotonic() + _CALM_AFTER_S
+        self._stay_busy()
         if len(self._greetings) >= _MAX_GREETINGS:
             self._forget(next(iter(self._greetings))).close()
         self._greetings[connection.fileno()] = connection
@@ -141,6 +165,8 @@ class Drain(threading.Thread):
         connection.setblocking(False)
         hello, descriptors, _, _ = socket.recv_fds(connection, layout.HELLO.size + 1, 1)
         try:
+            if list(hello) == [layout.KNOCK]:
+                return
             if len(hello) != layout.HELLO.size or len(descriptors) != 1:
                 raise ValueError("it sent no shared memory; check its ulimit -f and ulimit -v")
             version, own_pid, rank, name = layout.HELLO.unpack(hello)
@@ -160,7 +186,7 @@ class Drain(threading.Thread):
             self._events_put += len(records)
             self._items.put(Batch(member, records))
             if not everything:
-                self._calm_s = time.monotonic() + _CALM_AFTER_S
+                self._stay_busy()
 
     def _report(self, member: Member, ended_ns: int | None) -> None:
         state = member.region.state()

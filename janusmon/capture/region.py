@@ -76,7 +76,7 @@ class Region:
             if not 0 <= waiting <= capacity:
                 self.corrupt = True
                 self._shared_tails[ring] = self._tails[ring] = head
-            elif waiting > (0 if everything else capacity // 16):
+            elif waiting > (0 if everything else capacity // layout.KNOCK_FRACTION):
                 self._order_memory()
                 at = (self._tails[ring] - int(self._bases[ring])) % capacity
                 events = self._events[first : first + capacity]

@@ -1,0 +1,45 @@
+"""The drain thread sleeps between ticks, so all that is urgent must wake it."""
+
+import os
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from janusmon.capture import layout, sockets
+from janusmon.capture.drain import Batch, Drain, Tick
+
+HOUR_NS = 3600 * 10**9
+
+
+@pytest.fixture
+def asleep(runtime_folder):
+    """A drain whose next tick is an hour away, its address, and a way to wait for an item."""
+    address = sockets.new_addresses()[1]
+    with sockets.listen(address, socket.SOCK_SEQPACKET) as listener, ThreadPoolExecutor() as pool:
+        drain = Drain(listener, HOUR_NS)
+        drain.start()
+        yield drain, address, lambda: pool.submit(drain.take).result(timeout=60)
+        drain.stop()
+        drain.join()
+
+
+def test_a_ring_that_begins_to_fill_is_emptied_without_waiting_for_a_tick(asleep, producer):
+    _, address, take = asleep
+    count = layout.LARGE_RING_EVENTS // layout.KNOCK_FRACTION + 1
+    rate = count // 3  # so that the drain has long gone back to sleep after the greeting
+    environment = os.environ | {"JANUS_SOCKET": os.fspath(address)}
+    subprocess.run([producer, str(count), str(rate)], env=environment, check=True)
+    batch = take()
+    assert isinstance(batch, Batch)
+    assert len(batch.records) == count
+
+
+def test_a_tick_can_be_hurried_and_so_can_the_last(asleep):
+    drain, _, take = asleep
+    for wake, last in ((drain.hurry, False), (drain.stop, True)):
+        wake()
+        tick = take()
+        assert isinstance(tick, Tick)
+        assert tick.last == last
