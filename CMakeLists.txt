@@ -7,6 +7,10 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN")
 option(JANUS_WERROR "Treat warnings as errors" OFF)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra $<$<BOOL:${JANUS_WERROR}>:-Werror>)
+# Each event crosses several files and libraries, mostly with cold caches.
+add_compile_options(-fno-plt -fno-semantic-interposition)
+include(CheckIPOSupported)
+check_ipo_supported(RESULT JANUS_IPO LANGUAGES C)
 # Threads and exit handlers outlive any dlclose.
 add_link_options(-Wl,-z,nodelete)
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "core.h"
+#include "hash.h"
 
 #define MAX_ENTRIES (1u << 17)
 #define BUCKETS (2 * MAX_ENTRIES)
@@ -20,21 +21,9 @@ static _Atomic(struct janus_region *) home;
 static atomic_bool home_is_ours; /* and not a parent's */
 static uint32_t entries, used_bytes;
 
-static uint64_t hash(uint32_t type, const unsigned char *bytes, size_t length) {
-    uint64_t mixed = length << 8 | type, word;
-    for (; length >= 8; length -= 8, bytes += 8) {
-        memcpy(&word, bytes, 8);
-        mixed = (mixed ^ word) * 0x9E3779B97F4A7C15u;
-        mixed ^= mixed >> 32;
-    }
-    for (word = 0; length; length--)
-        word = word << 8 | *bytes++;
-    return (mixed ^ word) * 0x9E3779B97F4A7C15u >> 40;
-}
-
 /* The bucket that holds this entry's number, or else the empty one that should. */
 static _Atomic uint32_t *find(uint32_t type, const void *bytes, size_t length, uint32_t *id) {
-    for (uint64_t at = hash(type, bytes, length);; at++) {
+    for (uint64_t at = janus_hash(type, bytes, length);; at++) {
         _Atomic uint32_t *bucket = &buckets[at % BUCKETS];
         if (!(*id = atomic_load_explicit(bucket, ACQUIRE)))
             return bucket;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hash.h"
 #include "operators.h"
 
 struct id {
@@ -31,10 +32,11 @@ struct string {
 /* All that is known of a text, with its handles. A copy of the text follows it. */
 struct meaning {
     struct domain domain;
-    struct string string;
-    struct janus_operator op;
     bool is_pytorch;
     _Atomic uint32_t domain_attrs;
+    size_t length;
+    struct string string; /* with `op` and the text, what each operator reads */
+    struct janus_operator op;
 };
 
 /* An operator runs long enough to empty the caches, so the first meanings share a few pages. */
@@ -66,6 +68,7 @@ static struct meaning *meaning_of(const char *text) {
     made->domain = (struct domain){.enabled = 1, .text = copy, .meaning = made};
     made->string = (struct string){.text = copy, .meaning = made};
     made->op = janus_operator_named(text);
+    made->length = length;
     made->is_pytorch = !strcmp(text, "PyTorch");
     return atomic_compare_exchange_strong(place, &known, made) ? made : known;
 }
@@ -79,14 +82,24 @@ JANUS_EXPORT struct domain *__itt_domain_create(const char *text) {
     return &meaning_of(text)->domain;
 }
 
-/* PyTorch asks again at every operator, nearly always with the text at the same address. */
+#define EARLY_PLACES 1024
+#define EARLY_PROBES 4
+
+/* PyTorch asks again at every operator. The core's table is spread over hundreds of pages, so the
+ * first texts are found in one that is small enough to stay in the caches. */
 JANUS_EXPORT struct string *__itt_string_handle_create(const char *text) {
-    static _Atomic(struct meaning *) recent[512];
-    _Atomic(struct meaning *) *place = &recent[(uintptr_t)text * 0x9E3779B97F4A7C15u >> 55];
-    struct meaning *meaning = atomic_load_explicit(place, memory_order_acquire);
-    if (!meaning || !text || strcmp(meaning->string.text, text))
-        atomic_store_explicit(place, meaning = meaning_of(text), memory_order_release);
-    return &meaning->string;
+    static _Atomic(struct meaning *) early[EARLY_PLACES];
+    size_t length = text ? strlen(text) : 0;
+    uint64_t first = janus_hash(JANUS_TEXT, text, length);
+    for (uint64_t at = first; length && at < first + EARLY_PROBES; at++) {
+        _Atomic(struct meaning *) *place = &early[at % EARLY_PLACES];
+        struct meaning *meaning = atomic_load_explicit(place, memory_order_acquire);
+        if (!meaning)
+            atomic_store_explicit(place, meaning = meaning_of(text), memory_order_release);
+        if (meaning->length == length && !memcmp(meaning + 1, text, length))
+            return &meaning->string;
+    }
+    return &meaning_of(text)->string;
 }
 
 static uint32_t attrs_of(struct meaning *domain) {
