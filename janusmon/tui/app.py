@@ -1,7 +1,6 @@
 """The Textual application: keys go to the engine, and its frames come back to the canvas."""
 
 import asyncio
-import ctypes
 import gc
 import signal
 from functools import partial
@@ -15,6 +14,7 @@ from textual.message import Message
 from janusmon.session.session import Session
 from janusmon.tui.canvas import Canvas
 from janusmon.tui.engine import Engine
+from janusmon.tui.heap import use_one_heap
 from janusmon.tui.palette import Palette
 from janusmon.tui.terminal import whole_terminal
 from janusmon.tui.theme import Theme
@@ -22,7 +22,6 @@ from janusmon.tui.viewer import Frame, Viewer
 
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 _RESTORE_PATIENCE_S = 5
-_M_ARENA_MAX = -8
 
 
 class JanusApp(App[None], inherit_bindings=False):
@@ -90,7 +89,7 @@ class JanusApp(App[None], inherit_bindings=False):
 def show(session: Session, theme: Theme, ascii_only: bool, baseline: Session | None) -> None:
     """Run until the user quits. An error or a signal takes effect once the terminal is restored."""
     handlers = {number: signal.getsignal(number) for number in _ENDING_SIGNALS}
-    _use_one_heap()
+    use_one_heap()
     with whole_terminal():
         app = JanusApp(session, theme, ascii_only, baseline)
         gc.freeze()  # or each full collection would go through all the imports, and stall a frame
@@ -103,9 +102,3 @@ def show(session: Session, theme: Theme, ascii_only: bool, baseline: Session | N
         signal.raise_signal(app.ended_by)
     if app.engine.failure is not None:
         raise app.engine.failure
-
-
-def _use_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each would keep the peak of its largest job."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)

@@ -5,10 +5,12 @@ import threading
 import time
 from collections.abc import Callable
 
+from janusmon.tui.heap import give_back_freed_pages
 from janusmon.tui.viewer import Frame, Viewer
 
 _POLL_S = 0.25
 _FROZEN_POLL_S = 1.0
+_TRIM_S = 10.0
 _REST_PER_CPU_S = 15  # a run that is costly to draw is drawn less often
 _STALLED_S = 1.5  # with no answer for this long, the status line still shows the lag growing
 
@@ -54,10 +56,14 @@ class Engine:
 
     def _poll(self) -> None:
         session = self._viewer.state.session
+        trimmed_s = time.monotonic()
         while session.store.live:
             rest_s = _FROZEN_POLL_S if self._viewer.state.frozen else _POLL_S
             if self._stopped.wait(max(rest_s, min(self._cost_s * _REST_PER_CPU_S, _STALLED_S))):
                 return
+            if time.monotonic() - trimmed_s >= _TRIM_S:
+                trimmed_s = time.monotonic()
+                give_back_freed_pages()
             session.poll()
             self.submit(self._viewer.refresh)
 
