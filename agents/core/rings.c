@@ -141,8 +141,8 @@ static void commit(struct run *run, uint32_t number, const struct janus_event *e
         knock(run);
 }
 
-static void commit_shared(struct run *run, const struct janus_event *events,
-                          size_t count, uint32_t lane) {
+static void commit_shared(struct run *run, const struct janus_event *events, size_t count,
+                          uint32_t lane) {
     pthread_mutex_lock(&core_lock);
     for (size_t at = 0; at < count; at++)
         commit(run, 0, &events[at], lane);
