@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from janusmon.analysis.baseline import Baseline
 from janusmon.analysis.diagnose import diagnose
 from janusmon.analysis.memory import memory_spaces
@@ -30,7 +32,7 @@ def analyze(
     used = usage(store, totals, window, sources)
     has_timeline = bool(used.devices) or not store.info.reported
     return Analysis(
-        store.info,
+        replace(store.info, title=store.title),
         used.span_ns if has_timeline else None,
         used.busy_ns if has_timeline else None,
         found,

@@ -74,7 +74,7 @@ def step_costs(scene: Scene, window: Window | None, by_step: bool) -> StepCosts:
         steps_ns = np.array([span.duration_ns or round(work_ns)])
         budgets = [(view.budget,) for view in scene.views if scene.window == span]
     return StepCosts(
-        store.info.title,
+        store.title,
         steps.origin if steps else None,
         steps_ns,
         level(steps_ns.astype(np.float64)),

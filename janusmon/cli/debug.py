@@ -138,7 +138,7 @@ def graph(
     format = chosen_format(format, output, _GRAPH_FORMATS)
     store = reading.open(*files).store
     scene, window, which = choose_step(store, _sources_of(store, rank), step)
-    found, title = step_graph(scene, window, max_nodes), f"{store.info.title}: {which}"
+    found, title = step_graph(scene, window, max_nodes), f"{store.title}: {which}"
     if format == "html":
         text = html.page(drawing.report(found, title), drawing.drawn(found, store.catalog))
     else:

@@ -41,12 +41,11 @@ def facts_of(store: Store) -> Facts:
 
 
 def _info(store: Store) -> RunInfo:
-    infos = {part.facts.info.key: part.facts.info for part in store.parts if part.facts.info}
-    if len(infos) <= 1:
+    if not store.other_runs:
         return store.info
     return replace(
         store.info,
         key=uuid.uuid4().hex,
-        title=f"{store.info.title} and {len(infos) - 1} more",
+        title=store.title,
         boot=None if store.parts[0].renumbering.shift_ns else store.info.boot,
     )

@@ -48,7 +48,7 @@ class MemoryReport:
             )
             tracked = _by_origin(self._transfers) if self._transfers else none
             sections.append(Section(f"Copies by the code that asked for them{where}", [tracked]))
-        title = f"Memory of {self._store.info.title}"
+        title = f"Memory of {self._store.title}"
         return Report(title, [each for each in sections if each.blocks], self._data())
 
     def charts(self) -> list[Chart]:

@@ -50,7 +50,7 @@ def report(store: Store, topics: list[Topic]) -> Report:
     for topic in topics:
         sections += topic.sections
         data |= topic.data
-    return Report(f"Streams of {store.info.title}", sections, data)
+    return Report(f"Streams of {store.title}", sections, data)
 
 
 def lanes(store: Store, width: int) -> Topic:

@@ -44,6 +44,16 @@ class RunStatus:
         return next((part.facts.info for part in self.parts if part.facts.info), RunInfo(""))
 
     @property
+    def other_runs(self) -> int:
+        """How many recordings or traces there are besides the first. Segments count as one."""
+        return max(len({part.facts.info.key for part in self.parts if part.facts.info}) - 1, 0)
+
+    @property
+    def title(self) -> str:
+        others = self.other_runs
+        return f"{self.info.title} and {others} more" if others else self.info.title
+
+    @property
     def now_ns(self) -> int | None:
         """The latest moment that a live or recorded run was looked at; None for an import."""
         return max(

@@ -79,7 +79,7 @@ class State:
         self.filter: Pattern | None = None
         self.search: Pattern | None = None
         self.marked: Window | None = None
-        self.reference = Reference(baseline.store, baseline.store.info.title) if baseline else None
+        self.reference = Reference(baseline.store, baseline.store.title) if baseline else None
         self.message = ""  # on the last row, until the next key
         self._watch = Watch(session.store)
         self._watch.detail = True

@@ -17,7 +17,7 @@ _TITLE_CELLS = 16
 def status_line(state: State, width: int) -> Line:
     """On a narrow screen the title is cut, and then the figures go, last first."""
     store = state.session.store
-    others = len({part.facts.info.key for part in store.parts if part.facts.info}) - 1
+    others = store.other_runs
     title = [Span(store.info.title), Span(f" and {others} more" * (others > 0), "dim")]
     left = [Span(" janus ", "accent bold"), Span(" "), *title]
     facts = [_condition(state), _losses(state), *_narrowing(state), *_freshness(state)]

@@ -10,6 +10,7 @@ from janusmon.model.facts import Clock, End, Progress
 from janusmon.recording.files import FileMedium
 from janusmon.session.files import open_files
 from janusmon.store.store import Store
+from tests.support.commands import analyze
 from tests.support.runs import RunBuilder
 
 US, MS = 1000, 10**6
@@ -126,3 +127,9 @@ def test_the_rank_that_ended_early_is_named(tmp_path, second, words):
 )
 def test_no_rank_is_named_when_none_left_the_others(tmp_path, ranks):
     assert "ended early" not in write_ends(tmp_path, *ranks)
+
+
+def test_a_report_on_several_files_does_not_take_the_name_of_only_the_first(tmp_path):
+    write_job(tmp_path, [0, 0, 0])
+    alone = analyze(tmp_path / "0.janus")["title"]
+    assert analyze(tmp_path)["title"] == f"{alone} and 2 more"
