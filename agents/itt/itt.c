@@ -33,19 +33,30 @@ struct string {
 struct meaning {
     struct domain domain;
     bool is_pytorch;
+    uint16_t early; /* its number among the early texts, or 0 */
     _Atomic uint32_t domain_attrs;
-    size_t length;
-    struct string string; /* with `op` and the text, what each operator reads */
+    struct string string;
     struct janus_operator op;
 };
 
-/* An operator runs long enough to empty the caches, so the first meanings share a few pages. */
-static struct meaning *allocate(size_t length) {
-    static _Alignas(64) char first[1 << 16];
-    static atomic_size_t used;
-    size_t size = (sizeof(struct meaning) + length + 64) / 64 * 64;
-    size_t at = atomic_fetch_add(&used, size);
-    return at + size <= sizeof first ? (struct meaning *)(first + at) : calloc(1, size);
+/* PyTorch asks for a handle at every operator, and operators run long enough to empty the caches.
+ * So all that this path reads of the first texts is packed here, and their handles are not read. */
+#define EARLY_TEXTS 1024
+static struct {
+    uint64_t hash;
+    struct janus_operator op;
+} early[EARLY_TEXTS];
+static struct string early_handles[EARLY_TEXTS];
+
+static uint16_t number_early(const struct meaning *meaning, size_t length) {
+    static atomic_size_t count;
+    size_t number = atomic_fetch_add(&count, 1) + 1;
+    if (number >= EARLY_TEXTS)
+        return 0;
+    early[number].hash = janus_hash(JANUS_TEXT, meaning->string.text, length);
+    early[number].op = meaning->op;
+    early_handles[number] = meaning->string;
+    return (uint16_t)number;
 }
 
 /* By the id of the text. None is ever freed, as ITT has no call that gives a handle back. */
@@ -61,14 +72,14 @@ static struct meaning *meaning_of(const char *text) {
     struct meaning *known = atomic_load_explicit(place, memory_order_acquire);
     if (known)
         return known;
-    struct meaning *made = allocate(length);
+    struct meaning *made = calloc(1, sizeof *made + length + 1);
     if (!made)
         return &nothing;
     const char *copy = memcpy(made + 1, text, length);
     made->domain = (struct domain){.enabled = 1, .text = copy, .meaning = made};
     made->string = (struct string){.text = copy, .meaning = made};
     made->op = janus_operator_named(text);
-    made->length = length;
+    made->early = number_early(made, length);
     made->is_pytorch = !strcmp(text, "PyTorch");
     return atomic_compare_exchange_strong(place, &known, made) ? made : known;
 }
@@ -82,24 +93,31 @@ JANUS_EXPORT struct domain *__itt_domain_create(const char *text) {
     return &meaning_of(text)->domain;
 }
 
-#define EARLY_PLACES 1024
-#define EARLY_PROBES 4
-
-/* PyTorch asks again at every operator. The core's table is spread over hundreds of pages, so the
- * first texts are found in one that is small enough to stay in the caches. */
 JANUS_EXPORT struct string *__itt_string_handle_create(const char *text) {
-    static _Atomic(struct meaning *) early[EARLY_PLACES];
-    size_t length = text ? strlen(text) : 0;
-    uint64_t first = janus_hash(JANUS_TEXT, text, length);
-    for (uint64_t at = first; length && at < first + EARLY_PROBES; at++) {
-        _Atomic(struct meaning *) *place = &early[at % EARLY_PLACES];
-        struct meaning *meaning = atomic_load_explicit(place, memory_order_acquire);
-        if (!meaning)
-            atomic_store_explicit(place, meaning = meaning_of(text), memory_order_release);
-        if (meaning->length == length && !memcmp(meaning + 1, text, length))
+    /* Guesses at the number. The first is fetched while the text is, and serves the names that stay
+     * in one place. The second serves those that are built anew for each call. */
+    static _Atomic uint16_t by_address[EARLY_TEXTS], by_hash[EARLY_TEXTS];
+    _Atomic uint16_t *first = &by_address[janus_mix((uintptr_t)text) % EARLY_TEXTS];
+    uint16_t number = atomic_load_explicit(first, memory_order_acquire);
+    uint64_t expected = early[number].hash;
+    uint64_t hash = janus_hash(JANUS_TEXT, text, text ? strlen(text) : 0);
+    if (hash == expected)
+        return &early_handles[number];
+    _Atomic uint16_t *second = &by_hash[hash % EARLY_TEXTS];
+    number = atomic_load_explicit(second, memory_order_acquire);
+    if (hash != early[number].hash) {
+        struct meaning *meaning = meaning_of(text);
+        if (!(number = meaning->early))
             return &meaning->string;
+        atomic_store_explicit(second, number, memory_order_release);
     }
-    return &meaning_of(text)->string;
+    atomic_store_explicit(first, number, memory_order_release);
+    return &early_handles[number];
+}
+
+static struct janus_operator operator_of(const struct string *name) {
+    size_t number = ((uintptr_t)name - (uintptr_t)early_handles) / sizeof *name;
+    return number < EARLY_TEXTS ? early[number].op : MEANING(name)->op;
 }
 
 static uint32_t attrs_of(struct meaning *domain) {
@@ -115,7 +133,7 @@ static struct janus_event begin_now(enum janus_kind kind, const struct domain *d
     bool wanted = name && janus_metrics() & (JANUS_METRIC_RANGES | JANUS_METRIC_OPS);
     int64_t now_ns = janus_now();
     return (struct janus_event){.kind = wanted ? (uint8_t)kind : 0,
-                                .name = name ? MEANING(name)->op.name : 0,
+                                .name = name ? operator_of(name).name : 0,
                                 .attrs = attrs_of(MEANING(domain)),
                                 .start_ns = now_ns,
                                 .end_ns = now_ns};
@@ -127,7 +145,7 @@ JANUS_EXPORT void __itt_task_begin(const struct domain *domain, UNUSED struct id
                                    UNUSED struct id parent, const struct string *name) {
     const struct meaning *stack = MEANING(domain);
     if (stack->is_pytorch && name) {
-        janus_push_operator(stack, MEANING(name)->op);
+        janus_push_operator(stack, operator_of(name));
         return;
     }
     struct janus_event event = begin_now(JANUS_RANGE, domain, name);

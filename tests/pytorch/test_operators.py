@@ -187,3 +187,19 @@ def test_ittapi_tasks_arrive_under_their_domain(tmp_path):
     assert [row.name for row in (nested, first, second)] == ["nested", "a", "b"]
     assert first.end_ns <= nested.end_ns <= second.end_ns
     assert nested.attrs == first.attrs == {"domain": "mine"}
+
+
+def test_thousands_of_names_that_differ_by_a_digit_stay_apart(tmp_path):
+    names = [
+        f"block {a:02}.l{b:02}.h{c:02}" for a in range(15) for b in range(15) for c in range(15)
+    ]
+    run = _run(
+        tmp_path,
+        f"""if True:
+        import torch
+        for name in 2 * {names}:
+            with torch.profiler.record_function(name):
+                pass
+        """,
+    )
+    assert [row.name for row in run.rows(Kind.RANGE)] == 2 * names
