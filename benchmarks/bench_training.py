@@ -1,6 +1,8 @@
 """How much a small transformer's training step slows under janus, and under torch.profiler.
 
-One process for each setting is kept waiting, and they take single steps in turn.
+One process for each setting is kept waiting, and they are timed in turn. Two processes of one
+program differ by as much as janus costs, so there are many short sets, and a second unwatched
+process shows what is left of that noise.
 """
 
 import random
@@ -19,9 +21,11 @@ from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 
 PYTHON = ROOT / ".deps/torch/bin/python"
-PROGRAM = [str(PYTHON), str(ROOT / "benchmarks/programs/transformer.py")]
+# Otherwise glibc returns the tensors' pages on some steps and not others, which adds up to a tenth.
+STEADY_HEAP = f"MALLOC_TRIM_THRESHOLD_={1 << 30}", f"MALLOC_MMAP_THRESHOLD_={1 << 25}"
+PROGRAM = ["env", *STEADY_HEAP, str(PYTHON), str(ROOT / "benchmarks/programs/transformer.py")]
 OPTIONS = "--with-stack", "--record-shapes", "--profile-memory"
-WARM_UP = 4
+WARM_UP = 2
 
 
 def _step_ns(process: subprocess.Popen[bytes]) -> int:
@@ -63,8 +67,8 @@ def run() -> Iterator[Figure]:
             path = f"{folder}/run{''.join(options)}.janus"
             return [*JANUS, "run", "--force", "-o", path, *options, "--", *PROGRAM]
 
-        commands = {"alone": PROGRAM, "janus": watched(), "profiler": [*PROGRAM, "profiler"]}
-        times_ns = _compare(commands, sets=8, steps=36)
+        commands = {"alone": PROGRAM, "again": PROGRAM, "janus": watched()}
+        times_ns = _compare(commands | {"annotated": [*PROGRAM, "annotated"]}, sets=24, steps=20)
         store = open_files([Path(folder, "run.janus")]).store
         operators, steps = (len(store.events(kinds=[kind])) for kind in (Kind.OP, Kind.STEP))
         step = (
@@ -72,11 +76,17 @@ def run() -> Iterator[Figure]:
         )
         found = ratio(times_ns["janus"], times_ns["alone"])
         yield Figure("step with janus / alone", found.value, "x", ("<=", 1.02), f"{found}; {step}")
+        for name, label in (
+            ("annotated", "with annotations that nobody hears"),
+            ("again", "alone"),
+        ):
+            found = ratio(times_ns[name], times_ns["alone"])
+            yield Figure(f"step {label} / alone", found.value, "x", None, str(found))
+
+        commands = {"alone": PROGRAM, "janus": watched(), "profiler": [*PROGRAM, "profiler"]}
+        times_ns = _compare(commands | {each: watched(each) for each in OPTIONS}, sets=3, steps=20)
         found = ratio(times_ns["janus"], times_ns["profiler"])
         yield Figure("step with janus / torch.profiler", found.value, "x", ("<=", 1), str(found))
-
-        commands = {"alone": PROGRAM} | {option: watched(option) for option in OPTIONS}
-        times_ns = _compare(commands, sets=3, steps=20)
         for option in OPTIONS:
             found = ratio(times_ns[option], times_ns["alone"])
             yield Figure(f"step with {option} / alone", found.value, "x", None, str(found))

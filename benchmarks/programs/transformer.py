@@ -1,6 +1,7 @@
-"""Takes one training step of a small transformer for each line of input, and prints its time.
+"""Takes two training steps of a small transformer for each line of input, and times the second.
 
-With the argument "profiler", it does so under torch.profiler.
+The first brings back the caches that the program lost while it waited. With the argument "profiler"
+it runs under torch.profiler, and with "annotated" under PyTorch's ITT annotations.
 """
 
 import os
@@ -25,13 +26,16 @@ def main() -> None:
     text = torch.randint(WORDS, (BATCH, TOKENS + 1))
     if sys.argv[1:] == ["profiler"]:
         torch.profiler.profile().start()
-    for _ in sys.stdin:
-        start_ns = time.perf_counter_ns()
-        optimizer.zero_grad()
-        guesses = model(text[:, :-1]).flatten(0, 1)
-        torch.nn.functional.cross_entropy(guesses, text[:, 1:].flatten()).backward()
-        optimizer.step()
-        print(time.perf_counter_ns() - start_ns, flush=True)
+    annotations = torch.autograd.profiler.emit_itt(enabled=sys.argv[1:] == ["annotated"])
+    with annotations:
+        for _ in sys.stdin:
+            for _ in range(2):
+                start_ns = time.perf_counter_ns()
+                optimizer.zero_grad()
+                guesses = model(text[:, :-1]).flatten(0, 1)
+                torch.nn.functional.cross_entropy(guesses, text[:, 1:].flatten()).backward()
+                optimizer.step()
+            print(time.perf_counter_ns() - start_ns, flush=True)
     os._exit(0)  # so that the profiler is charged for recording only, and never for its report
 
 
