@@ -18,14 +18,14 @@ struct domain {
     volatile int enabled;
     const char *text;
     void *unused[2];
-    struct meaning *meaning; /* the client leaves this field, `extra2`, null */
+    _Atomic(struct meaning *) meaning; /* the client leaves this field, `extra2`, null */
     void *next;
 };
 
 struct string {
     const char *text;
     void *unused[2];
-    struct meaning *meaning;
+    _Atomic(struct meaning *) meaning;
     void *next;
 };
 
@@ -42,10 +42,16 @@ struct meaning {
 /* PyTorch asks for a handle at every operator, and operators run long enough to empty the caches.
  * So all that this path reads of the first texts is packed here, and their handles are not read. */
 #define EARLY_TEXTS 1024
-static struct {
-    uint64_t hash;
-    struct janus_operator op;
-} early[EARLY_TEXTS];
+#define GUESSES 512
+static _Alignas(4096) struct {
+    /* Guesses at a text's number. The first is fetched while the text is, and serves the names that
+     * stay in one place. The second serves those that are built anew for each call. */
+    _Atomic uint16_t by_address[GUESSES], by_hash[GUESSES];
+    struct {
+        uint64_t hash;
+        struct janus_operator op;
+    } texts[EARLY_TEXTS];
+} early;
 static struct string early_handles[EARLY_TEXTS];
 
 static uint16_t number_early(const struct meaning *meaning, size_t length) {
@@ -53,8 +59,8 @@ static uint16_t number_early(const struct meaning *meaning, size_t length) {
     size_t number = atomic_fetch_add(&count, 1) + 1;
     if (number >= EARLY_TEXTS)
         return 0;
-    early[number].hash = janus_hash(JANUS_TEXT, meaning->string.text, length);
-    early[number].op = meaning->op;
+    early.texts[number].hash = janus_hash(JANUS_TEXT, meaning->string.text, length);
+    early.texts[number].op = meaning->op;
     early_handles[number] = meaning->string;
     return (uint16_t)number;
 }
@@ -84,8 +90,15 @@ static struct meaning *meaning_of(const char *text) {
     return atomic_compare_exchange_strong(place, &known, made) ? made : known;
 }
 
-/* A client makes handles of its own until its first event loads this library. */
-#define MEANING(handle) ((handle)->meaning ? (handle)->meaning : meaning_of((handle)->text))
+/* A client makes handles of its own until its first event loads this library, and PyTorch's domain
+ * is one. They are on its heap, and get their meaning at their first use. */
+static struct meaning *meaning_in(const _Atomic(struct meaning *) *field, const char *text) {
+    struct meaning *meaning = atomic_load_explicit(field, memory_order_acquire);
+    if (!meaning)
+        atomic_store((_Atomic(struct meaning *) *)field, meaning = meaning_of(text));
+    return meaning;
+}
+#define MEANING(handle) meaning_in(&(handle)->meaning, (handle)->text)
 
 JANUS_EXPORT const char *__itt_api_version(void) { return "janusmon"; }
 
@@ -94,18 +107,15 @@ JANUS_EXPORT struct domain *__itt_domain_create(const char *text) {
 }
 
 JANUS_EXPORT struct string *__itt_string_handle_create(const char *text) {
-    /* Guesses at the number. The first is fetched while the text is, and serves the names that stay
-     * in one place. The second serves those that are built anew for each call. */
-    static _Atomic uint16_t by_address[EARLY_TEXTS], by_hash[EARLY_TEXTS];
-    _Atomic uint16_t *first = &by_address[janus_mix((uintptr_t)text) % EARLY_TEXTS];
+    _Atomic uint16_t *first = &early.by_address[janus_mix((uintptr_t)text) % GUESSES];
     uint16_t number = atomic_load_explicit(first, memory_order_acquire);
-    uint64_t expected = early[number].hash;
+    uint64_t expected = early.texts[number].hash;
     uint64_t hash = janus_hash(JANUS_TEXT, text, text ? strlen(text) : 0);
     if (hash == expected)
         return &early_handles[number];
-    _Atomic uint16_t *second = &by_hash[hash % EARLY_TEXTS];
+    _Atomic uint16_t *second = &early.by_hash[hash % GUESSES];
     number = atomic_load_explicit(second, memory_order_acquire);
-    if (hash != early[number].hash) {
+    if (hash != early.texts[number].hash) {
         struct meaning *meaning = meaning_of(text);
         if (!(number = meaning->early))
             return &meaning->string;
@@ -117,7 +127,7 @@ JANUS_EXPORT struct string *__itt_string_handle_create(const char *text) {
 
 static struct janus_operator operator_of(const struct string *name) {
     size_t number = ((uintptr_t)name - (uintptr_t)early_handles) / sizeof *name;
-    return number < EARLY_TEXTS ? early[number].op : MEANING(name)->op;
+    return number < EARLY_TEXTS ? early.texts[number].op : MEANING(name)->op;
 }
 
 static uint32_t attrs_of(struct meaning *domain) {
