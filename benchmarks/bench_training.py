@@ -68,7 +68,7 @@ def run() -> Iterator[Figure]:
             return [*JANUS, "run", "--force", "-o", path, *options, "--", *PROGRAM]
 
         commands = {"alone": PROGRAM, "again": PROGRAM, "janus": watched()}
-        times_ns = _compare(commands | {"annotated": [*PROGRAM, "annotated"]}, sets=24, steps=20)
+        times_ns = _compare(commands | {"annotated": [*PROGRAM, "annotated"]}, sets=32, steps=20)
         store = open_files([Path(folder, "run.janus")]).store
         operators, steps = (len(store.events(kinds=[kind])) for kind in (Kind.OP, Kind.STEP))
         step = (
