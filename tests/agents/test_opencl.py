@@ -71,7 +71,7 @@ def worst_disagreement_with_clpeak(folder):
     assert len(printed) == 4
     timed = [rows[21 * row + 1 : 21 * (row + 1)] for row in range(4)]  # after one to warm up
     ours = [each.value.sum() / each.duration_ns.sum() for each in timed]
-    return max(abs(mine / float(theirs) - 1) for mine, theirs in zip(ours, printed, strict=True))
+    return np.abs(np.array(ours) / np.array(printed, dtype=float) - 1).max()
 
 
 def test_bandwidth_agrees_with_clpeak(pocl, tmp_path):

@@ -24,12 +24,21 @@ def compared(*arguments, status=0):
 
 
 def test_two_real_runs_pass_the_gate_and_a_planted_slowdown_is_named(opencl, tmp_path):
+    def first_failure(old, new):
+        result = janus(
+            "profile", "compare", old, new, "--fail-above=5%", "--format=json", status=None
+        )
+        report = json.loads(result.stdout)
+        assert (result.returncode, report["passed"]) == (
+            (1, False) if report["failures"] else (0, True)
+        )
+        return report["failures"][0] if report["failures"] else ""
+
     def verdicts():
         old, same, slow = (tmp_path / name for name in ("old", "same", "slow"))
         for path, options in ((old, []), (same, []), (slow, ["--slow"])):
             janus("run", "--force", "-o", path, sys.executable, PIPELINE, *options)
-        gated = (compared(old, new, "--fail-above=5%", status=None) for new in (same, slow))
-        return ["".join(each["failures"][:1]) for each in gated]
+        return first_failure(old, same), first_failure(old, slow)
 
     # Real runs can really differ. The `gate` benchmark measures how often; two of three will do.
     rounds = [verdicts() for _ in range(3)]
