@@ -1,5 +1,4 @@
-/* A quick hash of an entry's type and bytes, mixed well enough for its 64 bits to stand for them.
- */
+/* A quick hash of a type and some bytes, mixed well enough for its 64 bits to stand for them. */
 #ifndef JANUS_HASH_H
 #define JANUS_HASH_H
 

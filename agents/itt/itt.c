@@ -175,10 +175,7 @@ JANUS_EXPORT void __itt_task_end(const struct domain *domain) {
 /* An overlapped task is known by its id, so it gets a stack of its own. It must end on the thread
  * that began it. The odd number cannot be a domain's address. */
 static const void *stack_of(struct id task) {
-    uint64_t mixed = 0;
-    for (int part = 0; part < 3; part++)
-        mixed = (mixed ^ task.parts[part]) * 0x9E3779B97F4A7C15u;
-    return (const void *)(uintptr_t)(mixed << 1 | 1);
+    return (const void *)(uintptr_t)(janus_hash(0, &task, sizeof task) << 1 | 1);
 }
 
 JANUS_EXPORT void __itt_task_begin_overlapped(const struct domain *domain, struct id task,

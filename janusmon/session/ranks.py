@@ -16,9 +16,8 @@ _MAX_NAMED = 8
 
 def line_up(store: Store) -> None:
     """Align the store's recordings, and add notices of how well, and of early ends."""
-    runs = {part.facts.info.key for part in store.parts if part.facts.info}
-    if len(runs) > 1:
-        store.notify(Notice(_align(store, len(runs))))
+    if others := store.other_runs:
+        store.notify(Notice(_align(store, others + 1)))
     note_early_end(store)
 
 

@@ -35,9 +35,16 @@ def test_python_and_c_agree_on_the_shared_memory(tmp_path):
     expected |= {f"JANUS_{name.upper()}": at for at, name in enumerate(layout.LOSS_REASONS)}
     expected |= {f"JANUS_METRIC_{name}": 1 << at for at, name in enumerate(C_METRICS)}
     expected |= {"JANUS_LAYOUT_VERSION": layout.VERSION, "JANUS_ABSENT": layout.ABSENT}
-    for name in ("LARGE_RINGS", "LARGE_RING_EVENTS", "SMALL_RING_EVENTS", "THREAD_SLOTS"):
+    for name in (
+        "LARGE_RINGS",
+        "LARGE_RING_EVENTS",
+        "SMALL_RING_EVENTS",
+        "THREAD_SLOTS",
+        "KNOCK",
+        "KNOCK_FRACTION",
+        "KNOCK_PAUSE_NS",
+    ):
         expected[f"JANUS_{name}"] = getattr(layout, name)
-    expected |= {f"JANUS_{name}": each for name, each in vars(layout).items() if "KNOCK" in name}
     prints = "".join(f'printf("%ld\\n", (long)({each}));' for each in expected)
     source = tmp_path / "layout.c"
     source.write_text(f'#include <stdio.h>\n#include "janus.h"\nint main(void) {{ {prints} }}\n')
