@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from janusmon.capture import layout
+from janusmon.capture.exits import Exits
 from janusmon.capture.processes import is_running
 from janusmon.capture.region import Records, Region, State
 from janusmon.model.facts import Loss, Notice
@@ -68,6 +69,7 @@ class Drain(threading.Thread):
         self._members: dict[int, Member] = {}
         self._greetings: dict[int, socket.socket] = {}
         self._poller = select.poll()
+        self._exits = Exits(self._poller)
         self._ticks = 0
         self._calm_ns = 0
         self._ticked_ns = time.monotonic_ns()
@@ -139,7 +141,10 @@ class Drain(threading.Thread):
                         self._greet(connection)
                 elif descriptor == self._listener.fileno():
                     self._accept()
-                else:
+                elif descriptor in self._exits:
+                    ranks = (pid for pid, each in self._members.items() if each.rank is not None)
+                    self._exits.note(descriptor, ranks)
+                elif descriptor == self._alarm.fileno():
                     self._alarm.recv(4096)
             except (OSError, ValueError) as error:
                 self._items.put(Notice(f"A process could not join the run: {error}", warning=True))
@@ -180,6 +185,7 @@ class Drain(threading.Thread):
             self._report(self._members.pop(pid), time.monotonic_ns())
         text = name.partition(b"\0")[0].decode(errors="replace")
         self._members[pid] = Member(region, pid, own_pid, rank if rank >= 0 else None, text)
+        self._exits.watch(pid)
 
     def _empty(self, member: Member, everything: bool) -> None:
         for records in member.region.drain(everything):
@@ -200,10 +206,13 @@ class Drain(threading.Thread):
         thorough = last or self._hurried or self._ticks % _ZOMBIE_CHECK_TICKS == 0
         self._hurried = False
         for pid, member in list(self._members.items()):
-            ended = not is_running(pid, thorough)
-            self._report(member, now_ns if ended or (last and member.region.exited) else None)
-            if ended:
+            ended_ns = self._exits.take(pid)
+            if ended_ns or not is_running(pid, thorough):
+                self._report(member, ended_ns or now_ns)
+                self._exits.forget(pid)
                 del self._members[pid]
+            else:
+                self._report(member, now_ns if last and member.region.exited else None)
         self._ticked_ns = now_ns
         running = [pid for pid, member in self._members.items() if not member.region.exited]
         self._items.put(Tick(now_ns, running, last))

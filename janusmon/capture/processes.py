@@ -20,6 +20,17 @@ def is_running(pid: int, thorough: bool = True) -> bool:
         return False
 
 
+def is_being_killed(pid: int) -> bool:
+    """Whether a fatal signal is pending or taken: `signal` and `flags` in proc_pid_stat(5)."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb", 0) as file:
+            fields = file.read().rpartition(b")")[2].split()
+    except OSError:
+        return False
+    signaled, kill_pending = 0x400, 1 << signal.SIGKILL - 1  # the first is PF_SIGNALED
+    return bool(int(fields[6]) & signaled or int(fields[28]) & kill_pending)
+
+
 def _has_died(process: psutil.Process) -> bool:
     # A main thread that has called pthread_exit is a zombie while the others run on.
     return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1

@@ -3,12 +3,13 @@
 import os
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from janusmon.capture import layout, sockets
-from janusmon.capture.drain import Batch, Drain, Tick
+from janusmon.capture.drain import Batch, Drain, Report, Tick
 
 HOUR_NS = 3600 * 10**9
 
@@ -43,3 +44,19 @@ def test_a_tick_can_be_hurried_and_so_can_the_last(asleep):
         tick = take()
         assert isinstance(tick, Tick)
         assert tick.last == last
+
+
+def test_processes_that_end_within_one_tick_are_told_apart(asleep, producer):
+    drain, address, take = asleep
+    environment = os.environ | {"JANUS_SOCKET": os.fspath(address)}
+    between_ns = []
+    for _ in range(2):
+        subprocess.run([producer, "500", "500"], env=environment, check=True)
+        time.sleep(0.5)
+        between_ns.append(time.monotonic_ns())
+    drain.hurry()
+    ended_ns = []
+    while not isinstance(item := take(), Tick):
+        if isinstance(item, Report):
+            ended_ns.append(item.ended_ns)
+    assert ended_ns[0] < between_ns[0] < ended_ns[1] < between_ns[1]

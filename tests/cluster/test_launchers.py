@@ -75,3 +75,23 @@ def test_mpirun_gives_a_file_for_each_rank_that_reads_as_one_run(programs, tmp_p
     assert sorted(stream["rank"] for stream in report["streams"]) == [0, 1, 2]
     assert [(each["name"], each["count"]) for each in report["kernels"]] == [("solve", 30)]
     assert report["quality"]["complete"]
+
+
+def test_no_rank_is_blamed_when_one_signal_ends_them_all(tmp_path):
+    # The ranks hold different amounts of memory, so their teardowns end far apart.
+    job = """if True:
+    import os, signal, subprocess, sys, time
+    rank = "import janusmon, os, time; janusmon.step(); "
+    rank += "held = b'x' * (int(os.environ['RANK']) << 30); print(flush=True); time.sleep(60)"
+    ranks = []
+    for number in "01":
+        ranks.append(subprocess.Popen(
+            [sys.executable, "-c", rank], env=os.environ | {"RANK": number},
+            stdout=subprocess.PIPE, process_group=ranks[0].pid if ranks else 0))
+        ranks[-1].stdout.readline()
+    time.sleep(0.5)
+    os.killpg(ranks[0].pid, signal.SIGTERM)
+    [each.wait() for each in ranks]
+    """
+    janus("run", "-o", tmp_path / "run.janus", sys.executable, "-c", job)
+    assert analyze(tmp_path)["notices"] == []
