@@ -10,7 +10,7 @@ from janusmon.capture.processes import is_being_killed
 
 
 class Exits:
-    """Has `poller` wake at each watched exit. Without pidfds (Linux 5.3), it times none."""
+    """Has `poller` wake at each watched exit. Without `os.pidfd_open`, it times none."""
 
     def __init__(self, poller: "select.poll") -> None:
         self._poller = poller
@@ -25,7 +25,7 @@ class Exits:
         self._ended_ns.pop(pid, None)
         if pid in self._pids.values():  # it has called exec
             return
-        with suppress(OSError, AttributeError):
+        with suppress(OSError, AttributeError):  # before Linux 5.3, and in conda's Python
             descriptor = os.pidfd_open(pid)
             self._pids[descriptor] = pid
             self._poller.register(descriptor, select.POLLIN)
