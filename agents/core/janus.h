@@ -55,8 +55,13 @@ JANUS_EXPORT uint32_t janus_symbol(const char *text);
  * text, a boolean and the bits of a double. A key with a JANUS_ABSENT value is left out.
  *
  *   JANUS_ATTRS   any keys; the id goes in an event's `attrs`
- *   JANUS_DEVICE  index $name $api $uuid, and any of a device's properties
+ *   JANUS_DEVICE  index $name $api, $uuid or $pci, and any of a device's properties
  *   JANUS_LANE    kind (a JANUS_LANE_), ident or $ident, device (the id of a JANUS_DEVICE), $name
+ *
+ * Devices are one, across processes and with the device that the gauges describe, if they have
+ * the same `pci` on one host, or else the same `uuid`. `pci` is the card's address as the kernel
+ * writes it, "%04x:%02x:%02x.%x" of domain, bus, device and function. A tile or a partition of a
+ * card gives its number as `partition` too, which keeps it apart from the card's other parts.
  */
 JANUS_EXPORT uint32_t janus_fields(enum janus_entry type, uint32_t keys, const int64_t *values,
                                    size_t count);

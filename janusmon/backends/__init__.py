@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 _REGISTERED = [
     "janusmon.backends.cuda",
     "janusmon.backends.opencl",
+    "janusmon.backends.rocm",
+    "janusmon.backends.xpu",
 ]
 
 

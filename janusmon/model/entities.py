@@ -22,13 +22,18 @@ class Source(Struct, frozen=True, omit_defaults=True):
 class Device(Struct, frozen=True, omit_defaults=True):
     """Something that runs kernels."""
 
-    key: str  # the UUID where one is known
+    key: str  # its `pci_key` or else its UUID, where one is known
     index: int | str | None = None  # what the program or the trace calls it
     name: str | None = None
     api: str | None = None  # "cuda", "opencl", "rocm", "cpu", ...
     host: str | None = None
     rank: int | None = None
     properties: Attributes = {}
+
+
+def pci_key(host: str | None, pci: str, partition: int | None = None) -> str:
+    """Joins a card's kernels to its gauges, where the driver's files give no UUID."""
+    return f"{host}/{pci.lower()}" + ("" if partition is None else f"/{partition}")
 
 
 class LaneKind(IntEnum):

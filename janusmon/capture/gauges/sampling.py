@@ -88,8 +88,11 @@ def _gauges(taken: list[tuple[int, GaugeSample]], writer: Writer, source: Source
 
 
 def _device(writer: Writer, device: Device | None) -> int | None:
-    """A device keeps the index that the program knows it by, which need not be the sampler's."""
+    """A device keeps what the program calls it, which need not be what the sampler does."""
     if device is None:
         return None
-    known = any(each.key == device.key for each in writer.catalog.devices)
-    return writer.catalog.device(replace(device, index=None) if known else device)
+    for known in writer.catalog.devices:
+        if known.key == device.key:
+            name, api = known.name or device.name, known.api or device.api
+            device = replace(device, index=None, name=name, api=api)
+    return writer.catalog.device(device)

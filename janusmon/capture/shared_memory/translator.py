@@ -11,7 +11,7 @@ from janusmon.capture.shared_memory.definitions import Definitions
 from janusmon.capture.shared_memory.layout import DefinitionKind
 from janusmon.capture.shared_memory.region import MAX_TIME_NS, OpenState, Records, Region
 from janusmon.model.catalog import IdMap
-from janusmon.model.entities import Device, Lane, LaneKind, Source
+from janusmon.model.entities import Device, Lane, LaneKind, Source, pci_key
 from janusmon.model.events import CALLS, RANGES, WORK, Event, Events, Kind, Mask
 from janusmon.model.facts import Loss, Notice, Progress
 from janusmon.recording.writer import Writer
@@ -142,8 +142,10 @@ class Translator:
         index = _typed(properties.pop("index", None), int, str)
         name, api = (_typed(properties.pop(key, None), str) or None for key in ("name", "api"))
         source = self._source
+        pci = _typed(properties.get("pci"), str)
         key = (
-            _typed(properties.get("uuid"), str)
+            (pci and pci_key(source.host, pci, _typed(properties.get("partition"), int)))
+            or _typed(properties.get("uuid"), str)
             or f"{source.host}/{source.rank}/{api}/{index}/{name}"
         )
         return self._catalog.device(Device(key, index, name, api, source.host, rank, properties))
