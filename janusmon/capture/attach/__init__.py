@@ -1,0 +1,1 @@
+"""Joining a process that janus did not start."""
