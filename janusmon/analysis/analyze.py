@@ -7,6 +7,7 @@ from janusmon.analysis.breakdowns.whole_model import model_view, reported_view
 from janusmon.analysis.common.results import Analysis
 from janusmon.analysis.diagnose import diagnose
 from janusmon.analysis.ranks.sums import communication
+from janusmon.analysis.totals.gauges import gauge_totals
 from janusmon.analysis.totals.memory import memory_spaces
 from janusmon.analysis.totals.percentiles import exact_percentiles
 from janusmon.analysis.totals.tables import tables
@@ -44,6 +45,7 @@ def analyze(
         if has_timeline
         else reported_view(found.kernels),
         communication(store, window),
+        gauge_totals(store, window),
         diagnosis,
         store.quality(),
         tuple(store.notices),

@@ -8,6 +8,7 @@ from janusmon.backends.checks import Check, Feature, SelfTestDevice
 from janusmon.model.entities import Device
 from janusmon.model.errors import JanusError
 from janusmon.model.facts import Notice
+from janusmon.model.gauges import Gauge
 from janusmon.model.metrics import Metric
 
 
@@ -22,6 +23,27 @@ class Sampler(Protocol):
 
     def sample(self, pids: Sequence[int]) -> list[GaugeSample]:
         """The gauges now. `pids` are the program's processes."""
+
+
+class GpuUse(NamedTuple):
+    """What one process has of one GPU."""
+
+    memory_bytes: int | None = None
+    utilization_percent: float | None = None
+
+
+class GpuState(NamedTuple):
+    device: Device
+    gauges: Mapping[Gauge, float]
+    users: Mapping[int, GpuUse]  # by pid
+    asleep: bool = False
+
+
+class Surveyor(Protocol):
+    notices: list[Notice]
+
+    def survey(self) -> list[GpuState]:
+        """All the vendor's GPUs now, whoever uses them. It wakes none."""
 
 
 class Switch(NamedTuple):
@@ -67,6 +89,10 @@ class Backend:
 
     def samplers(self, switches: Switches) -> Iterable[Callable[[], Sampler]]:
         """The collector makes and runs each on a thread of its own."""
+        return ()
+
+    def surveyors(self) -> Iterable[Callable[[], Surveyor]]:
+        """`janus top` makes and runs each on a thread of its own."""
         return ()
 
     def checks(self, agent_works: bool) -> Iterable[Check]:

@@ -1,14 +1,18 @@
 """A live run as Prometheus metrics: counters that only grow, with bounded labels."""
 
 from collections import Counter as Tally
+from collections.abc import Iterator
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.analysis.steps.time_lost import IN_ROWS, time_lost_in
+from janusmon.model import gauges
 from janusmon.model.events import WORK, Ints, Kind, direction_name
-from janusmon.model.intervals import Intervals, Window
+from janusmon.model.intervals import FOREVER_NS, Intervals, Window
 from janusmon.model.ledger import Rows, Way
 from janusmon.model.names import short_name
 from janusmon.model.totals import Totals
@@ -23,9 +27,23 @@ MAX_KERNELS = 100
 _MAX_LABEL_LENGTH = 120
 _MAJOR_SHARE = 0.01  # half of the kernel labels are kept for kernels with this share of the time
 _SETTLE_NS = 500_000_000  # work may be reported this long after it ended
+_GAUGE_LIFE_NS = 15_000_000_000
 _SUMS = ("count", "total_ns", "size_bytes")
 _DEVICE = ("rank", "device")
 _STEP_BUCKETS_S = [digit * 10**power / 1000 for power in range(6) for digit in (1, 2, 5)]
+
+
+class _LatestGauges(Collector):
+    def __init__(self) -> None:
+        self.values: dict[str, dict[tuple[str, str], float]] = {}  # by name and labels
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        values = self.values
+        for name in filter(values.get, gauges.Gauge):
+            family = GaugeMetricFamily(f"janus_{name}", f"{name.label}.", labels=_DEVICE)
+            for labels, value in values[name].items():
+                family.add_metric(labels, value)
+            yield family
 
 
 class RunMetrics:
@@ -59,6 +77,8 @@ class RunMetrics:
         self.lag = Gauge(
             "janus_lag_seconds", "The age of the newest complete data.", registry=self.registry
         )
+        self._gauges = _LatestGauges()
+        self.registry.register(self._gauges)
         self._parts = list(store.parts)
         self._deleted = Totals.sum([])  # what was in the segments that --keep has deleted
         self._deleted_losses: Tally[str] = Tally()
@@ -81,6 +101,7 @@ class RunMetrics:
         totals = Totals.sum([self._deleted, self._store.totals()])
         self._count_events(totals)
         self._count_losses()
+        self._take_gauges()
         ledger = filled_ledger(self._store)
         for source in ledger.sources:
             self._count_rows(source, ledger.rows(source))
@@ -138,6 +159,23 @@ class RunMetrics:
             growth = max(total - self._counted_losses[reason], 0)
             self._counted_losses[reason] += growth
             self._lost.labels(reason).inc(growth)
+
+    def _take_gauges(self) -> None:
+        """A gauge that is no longer sampled goes, and does not keep its last value."""
+        store, catalog = self._store, self._store.catalog
+        recent = Window((store.now_ns or 0) - _GAUGE_LIFE_NS, FOREVER_NS)
+        events = store.events(recent, [Kind.GAUGE])
+        keys = zip(events.lane.tolist(), events.name.tolist(), strict=True)
+        latest: dict[str, dict[tuple[str, str], float]] = {}
+        for (at, name), value in dict(zip(keys, events.sample.tolist(), strict=True)).items():
+            lane = catalog.lanes[at]
+            if lane.device is None:
+                labels = self._rank_label(catalog.sources[lane.source].rank), ""
+            else:
+                labels = self._device_labels(lane.device)
+            if labels[1] != OTHER:
+                latest.setdefault(catalog.names[name], {})[labels] = value
+        self._gauges.values = latest
 
     def _count_rows(self, source: int, rows: Rows) -> None:
         """A row counts as it was when first sealed, since a counter can take nothing back."""

@@ -17,7 +17,7 @@ _TYPES: dict[str, object] = {
         ("compute_capability", tuple[_Count, _Count]),
         ("shape members", list[_Count]),
         ("group_size group_rank peer thread partition", _Count),
-        ("per_rank subgroups", bool),
+        ("per_rank subgroups integrated", bool),
         ("comm_kernel pci", str),
         ("registers shared_bytes graph nan_count sm_count memory_bytes warp_size", _Count),
         ("max_threads_per_sm max_blocks_per_sm registers_per_sm shared_bytes_per_sm", _Count),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
+from typing import TypeAlias
 
 
 class Gauge(StrEnum):
@@ -45,24 +46,43 @@ class Gauge(StrEnum):
     SM_ACTIVE = "sm_active_percent", "SM activity"
     TENSOR_ACTIVE = "tensor_active_percent", "Tensor activity"
     DRAM_ACTIVE = "dram_active_percent", "DRAM activity"
+    GTT_USED = "gtt_used_bytes", "Host memory lent to it"
+    GTT_TOTAL = "gtt_total_bytes", "Host memory that it may borrow"
+    HOTSPOT = "hotspot_celsius", "Hottest spot"
+    MEMORY_TEMPERATURE = "memory_temperature_celsius", "Memory temperature"
+    ENERGY = "energy_joules", "Energy so far"
+    IDLE_TIME = "idle_seconds", "Time asleep so far"
 
+
+GaugeValues: TypeAlias = dict[Gauge, float | None]
 
 LIMITS: dict[str, Gauge] = {
     Gauge.MEMORY_USED: Gauge.MEMORY_TOTAL,
     Gauge.SYSTEM_MEMORY_USED: Gauge.SYSTEM_MEMORY_TOTAL,
+    Gauge.GTT_USED: Gauge.GTT_TOTAL,
     Gauge.POWER: Gauge.POWER_LIMIT,
     Gauge.SM_CLOCK: Gauge.SM_CLOCK_MAX,
 }
 
+
+class Throttle(IntEnum):
+    """NVML's clock event reasons, to which other samplers translate. Its other bits say that the
+    device is idle, or how it was configured."""
+
+    POWER_CAP = 0x04
+    SLOWDOWN = 0x08
+    HEAT = 0x20
+    HARDWARE_HEAT = 0x40
+    POWER_BRAKE = 0x80
+
+
 THROTTLE_REASONS = {
-    0x04: "its power cap",
-    0x08: "a hardware slowdown",
-    0x20: "heat",
-    0x40: "heat",
-    0x80: "the power brake",
+    Throttle.POWER_CAP: "its power cap",
+    Throttle.SLOWDOWN: "a hardware slowdown",
+    Throttle.HEAT: "heat",
+    Throttle.HARDWARE_HEAT: "heat",
+    Throttle.POWER_BRAKE: "the power brake",
 }
-"""The bits are NVML's clock event reasons, to which other samplers translate. Its other bits say
-that the device is idle, or how it was configured."""
 
 
 def throttled_by(bits: int) -> str:

@@ -17,16 +17,22 @@ class Vendor:
     withholds_work: bool = False  # finished work may be delivered only with later, unfinished work
     fp32_matrix_cores: bool = False  # they take fp32 as it is, so using it is no fault
     channels_last_setting: str | None = None  # what PyTorch needs before it passes that format on
+    power_command: str | None = None  # what shows its power limit and temperatures
 
 
 _VENDORS = {
     "cpu": Vendor(label="CPU"),
-    "cuda": Vendor(apart_from_host=True, withholds_work=True),
+    "cuda": Vendor(
+        apart_from_host=True,
+        withholds_work=True,
+        power_command="nvidia-smi -q -d PERFORMANCE,POWER,TEMPERATURE",
+    ),
     "opencl": Vendor(label="dev"),
     "rocm": Vendor(
         apart_from_host=True,
         fp32_matrix_cores=True,
         channels_last_setting="PYTORCH_MIOPEN_SUGGEST_NHWC=1",
+        power_command="amd-smi metric --power --temperature",
     ),
 }
 

@@ -3,7 +3,8 @@ import tempfile
 import pytest
 from msgspec.structs import replace
 
-from janusmon.model.events import Direction, Event, Kind
+from janusmon.model.entities import Lane, LaneKind
+from janusmon.model.events import Direction, Event, Kind, sample_bits
 from janusmon.model.facts import Loss, Progress
 from janusmon.recording.files import FileMedium
 from janusmon.store.store import Store
@@ -136,3 +137,23 @@ def test_each_step_and_its_loss_count_once_a_second_after_it_ends():
     )
     assert total_s == pytest.approx((edges_ns[-1] - edges_ns[0]) / SECOND)
     assert sum(run.values("lost_seconds", "cause").values()) == pytest.approx(4, rel=0.01)
+
+
+def test_a_gauge_has_its_latest_value_until_it_is_no_longer_sampled():
+    run = Followed()
+    card, host = (
+        run.catalog.lane(Lane(run.source, LaneKind.SAMPLES, device=x)) for x in (run.device, None)
+    )
+    samples = [
+        (card, "power_watts", 1, 90),
+        (card, "power_watts", 2, 70),
+        (host, "rss_bytes", 9, 5),
+    ]
+    for lane, name, at_s, value in samples:
+        run.add(Kind.GAUGE, lane, name, at_s * SECOND, at_s * SECOND, value=int(sample_bits(value)))
+    value = run.metrics.registry.get_sample_value
+    run.look(10)
+    assert value("janus_power_watts", {"rank": "3", "device": "0"}) == 70
+    run.look(20)
+    assert value("janus_power_watts", {"rank": "3", "device": "0"}) is None
+    assert value("janus_rss_bytes", {"rank": "3", "device": ""}) == 5

@@ -468,6 +468,17 @@ class Diagnosis:
 
 
 @dataclass(frozen=True, slots=True)
+class GaugeTotal:
+    device: int | None
+    source: int | None  # whose processes it describes, if it is of no device
+    name: str
+    count: int
+    min: float
+    mean: float
+    max: float
+
+
+@dataclass(frozen=True, slots=True)
 class Analysis:
     """Exact totals of a whole run, and the diagnosis of its steady part."""
 
@@ -480,6 +491,7 @@ class Analysis:
     memory: tuple[MemorySpace, ...]
     model: ModelView
     communication: Communication
+    gauges: tuple[GaugeTotal, ...]
     diagnosis: Diagnosis
     quality: Quality
     notices: tuple[Notice, ...]

@@ -42,8 +42,13 @@ def _peak(
     loaded: LoadedWindow, view: DeviceView, spaces: tuple[MemorySpace, ...]
 ) -> tuple[int, int, int] | None:
     """The bytes used, the bytes in all, and when: by the gauges, or else by the allocations."""
-    used, total = (
-        loaded.gauge(view.device, each) for each in (Gauge.MEMORY_USED, Gauge.MEMORY_TOTAL)
+    pools = [(Gauge.MEMORY_USED, Gauge.MEMORY_TOTAL)]
+    known = {} if view.device is None else loaded.catalog.devices[view.device].properties
+    if known.get("integrated"):
+        pools.append((Gauge.GTT_USED, Gauge.GTT_TOTAL))  # A small carve-out is full without harm.
+    used, total = max(
+        ([loaded.gauge(view.device, name) for name in pool] for pool in pools),
+        key=lambda pool: pool[1].sample.max(initial=0),
     )
     if len(used) and len(total) and total.sample.max() > 0:
         top = int(used.sample.argmax())

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import psutil
 import pynvml as nvml
@@ -11,9 +11,7 @@ from janusmon.backends.cuda.gpus import Gpu, GpuLost, ask, find_driver, lost
 from janusmon.backends.cuda.nvml_rates import GpmActivity, NvlinkTraffic
 from janusmon.backends.protocol import GaugeSample
 from janusmon.model.facts import Notice
-from janusmon.model.gauges import Gauge
-
-_Values: TypeAlias = dict[Gauge, float | None]
+from janusmon.model.gauges import Gauge, GaugeValues
 
 _SLOW_PERIOD_S = 1.0
 _UNAVAILABLE = 2**64 - 1
@@ -83,7 +81,7 @@ class NvmlSampler:
         self._tell(Notice(_NO_ACTIVITY.format(meter.gpu.label), warning=True))
         return {}
 
-    def _process_memory(self, gpu: Gpu, pids: Sequence[int]) -> _Values:
+    def _process_memory(self, gpu: Gpu, pids: Sequence[int]) -> GaugeValues:
         processes = ask(nvml.nvmlDeviceGetComputeRunningProcesses_v3, gpu.handle) or []
         sizes = {each.pid: each.usedGpuMemory for each in processes if each.pid in pids}
         if processes and not sizes and not any(psutil.pid_exists(each.pid) for each in processes):
@@ -92,7 +90,7 @@ class NvmlSampler:
         return {Gauge.PROCESS_MEMORY: sum(sizes.values()) if known else None}
 
 
-def _readings(gpu: Gpu, values: _Values) -> list[GaugeSample]:
+def _readings(gpu: Gpu, values: GaugeValues) -> list[GaugeSample]:
     return [
         GaugeSample(gpu.device, name, value) for name, value in values.items() if value is not None
     ]
@@ -102,7 +100,7 @@ def _scaled(value: float | None, factor: float) -> float | None:
     return None if value is None else round(value * factor, 1)
 
 
-def _board(handle: Any) -> _Values:
+def _board(handle: Any) -> GaugeValues:
     busy = ask(nvml.nvmlDeviceGetUtilizationRates, handle)
     reasons = ask(nvml.nvmlDeviceGetCurrentClocksEventReasons, handle)
     if reasons is None:  # its name before driver 535
@@ -119,14 +117,14 @@ def _board(handle: Any) -> _Values:
     }
 
 
-def _limits(handle: Any) -> _Values:
+def _limits(handle: Any) -> GaugeValues:
     return {
         Gauge.POWER_LIMIT: _scaled(ask(nvml.nvmlDeviceGetEnforcedPowerLimit, handle), 1e-3),
         Gauge.SM_CLOCK_MAX: ask(nvml.nvmlDeviceGetMaxClockInfo, handle, nvml.NVML_CLOCK_SM),
     }
 
 
-def _memory(gpu: Gpu) -> _Values:
+def _memory(gpu: Gpu) -> GaugeValues:
     if gpu.unified_memory:
         system = psutil.virtual_memory()
         used, total = system.total - system.available, system.total
@@ -141,7 +139,7 @@ def _memory(gpu: Gpu) -> _Values:
     return {name: size for name, size in values.items() if size != _UNAVAILABLE}
 
 
-def _pcie(gpu: Gpu) -> _Values:
+def _pcie(gpu: Gpu) -> GaugeValues:
     """A GPU that shares the system's memory moves no data over PCIe, whatever NVML says."""
     if gpu.unified_memory:
         return {}

@@ -1,10 +1,12 @@
 """AMD's GPUs."""
 
-from janusmon.backends.protocol import Backend
+from janusmon.backends.drm.backend import DrmBackend
+from janusmon.backends.drm.cards import AMD_DRIVERS
 
 
-class RocmBackend(Backend):
+class RocmBackend(DrmBackend):
     name = "rocm"
+    drivers = AMD_DRIVERS
 
 
 BACKEND = RocmBackend()

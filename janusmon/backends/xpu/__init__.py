@@ -1,10 +1,12 @@
 """Intel's GPUs."""
 
-from janusmon.backends.protocol import Backend
+from janusmon.backends.drm.backend import DrmBackend
+from janusmon.backends.drm.cards import INTEL_DRIVERS
 
 
-class XpuBackend(Backend):
+class XpuBackend(DrmBackend):
     name = "xpu"
+    drivers = INTEL_DRIVERS
 
 
 BACKEND = XpuBackend()

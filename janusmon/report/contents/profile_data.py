@@ -12,6 +12,7 @@ from janusmon.analysis.common.results import (
     Diagnosis,
     Finding,
     Gap,
+    GaugeTotal,
     HostCode,
     KernelShape,
     Steps,
@@ -48,6 +49,7 @@ def data(analysis: Analysis) -> Data:
         **model_data.data(analysis.model),
         "collectives": [_collective(row) for row in analysis.communication.collectives],
         "ranks": [_rank(catalog, row) for row in analysis.communication.ranks],
+        "gauges": [_gauge(catalog, row) for row in analysis.gauges],
         "window": diagnosis.window._asdict(),
         "steps": _steps(diagnosis.steps),
         "findings": [_finding(catalog, finding) for finding in diagnosis.findings],
@@ -74,6 +76,16 @@ def _rank(catalog: Catalog, row: RankTotal) -> Data:
     where = {"rank": process.rank, "host": process.host, "pid": process.pid}
     device = {"device": _device(catalog, row.device)["device"]}
     return where | device | {key: getattr(row, key) for key in keys}
+
+
+def _gauge(catalog: Catalog, row: GaugeTotal) -> Data:
+    owner = _device(catalog, row.device)
+    if row.source is not None:
+        owner |= {
+            "host": catalog.sources[row.source].host,
+            "rank": catalog.sources[row.source].rank,
+        }
+    return owner | {key: getattr(row, key) for key in ("name", "count", "min", "mean", "max")}
 
 
 def _steps(steps: Steps | None) -> Data | None:

@@ -39,6 +39,9 @@ _CHARTS = [  # most wanted first; the last field says whether it is a device's
     (Gauge.DRAM_ACTIVE, "comm", True),
     (Gauge.SM_CLOCK, "compute", True),
     (Gauge.MEMORY_ACTIVITY, "comm", True),
+    (Gauge.GTT_USED, "comm", True),
+    (Gauge.HOTSPOT, "wait", True),
+    (Gauge.MEMORY_TEMPERATURE, "wait", True),
     (Gauge.PCIE_RX, "copy", True),
     (Gauge.PCIE_TX, "copy", True),
     (Gauge.NVLINK_RX, "copy", True),
@@ -134,6 +137,9 @@ class Gauges(Screen):
         ]
         second = [labelled("this program holds", text(Gauge.PROCESS_MEMORY))]
         second += [dim("unified memory, shared with the host")] * bool(unified)
+        if readings.has(device, Gauge.GTT_USED):
+            lent = vitals.against_limit(readings, device, Gauge.GTT_USED)
+            second.append(labelled("host memory lent to it", lent))
         links = ("PCIe", Gauge.PCIE_RX, Gauge.PCIE_TX), ("NVLink", Gauge.NVLINK_RX, Gauge.NVLINK_TX)
         for label, received, sent in links:
             if readings.has(device, received):

@@ -7,7 +7,7 @@ import pytest
 from janusmon.analysis.baseline import baseline_of
 from janusmon.analysis.diagnose import diagnose
 from janusmon.analysis.kernels.roofline import bound
-from janusmon.model.entities import Lane, LaneKind
+from janusmon.model.entities import Device, Lane, LaneKind
 from janusmon.model.events import Direction, Event, Flag, Kind, sample_bits
 from janusmon.model.facts import Progress
 from janusmon.store.store import Store
@@ -172,12 +172,38 @@ def test_a_kernel_with_known_bytes_and_flops_gets_its_class():
 )
 def test_gauges(gauges, expected):
     def body(run, number):
-        lane = run.catalog.lane(Lane(run.source, LaneKind.SAMPLES, device=run.device))
-        for name, value in gauges.items():
-            run.add(Kind.GAUGE, lane, name, run.now, run.now, value=int(sample_bits(value)))
+        sampled(run, run.device, **gauges)
         healthy(run, number)
 
     assert rules(diagnosed(body)) == expected
+
+
+def sampled(run, device, **gauges):
+    lane = run.catalog.lane(Lane(run.source, LaneKind.SAMPLES, device=device))
+    for name, value in gauges.items():
+        run.add(Kind.GAUGE, lane, name, run.now, run.now, value=int(sample_bits(value)))
+
+
+@pytest.mark.parametrize(("lent", "expected"), [(300, []), (950, ["memory-pressure"])])
+def test_an_apu_is_judged_by_its_larger_pool_of_memory(lent, expected):
+    def body(run, number):
+        sampled(run, run.device, memory_used_bytes=99, memory_total_bytes=100)
+        sampled(run, run.device, gtt_used_bytes=lent, gtt_total_bytes=1000)
+        healthy(run, number)
+
+    assert rules(diagnosed(body, integrated=True)) == expected
+
+
+def test_a_partition_is_throttled_with_its_card():
+    def body(run, number):
+        host = run.catalog.devices[run.device].host
+        card = run.catalog.device(Device(f"{host}/0000:0c:00.0", "card1", api="rocm"))
+        sampled(run, card, throttle_bits=0x04, sm_clock_mhz=900, sm_clock_max_mhz=1800)
+        healthy(run, number)
+
+    (finding,) = diagnosed(body, pci="0000:0c:00.0", partition=2).findings
+    assert finding.rule == "throttled"
+    assert "amd-smi" in finding.advice
 
 
 def test_allocations_alone_can_show_memory_pressure():
