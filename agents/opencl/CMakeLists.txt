@@ -1,1 +1,1 @@
-janus_adapter(opencl layer.c queues.c commands.c enqueues.c calls.c)
+janus_adapter(opencl layer.c queues.c commands.c enqueues.c calls.c usm.c)

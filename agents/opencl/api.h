@@ -33,6 +33,7 @@ typedef struct _cl_event *cl_event;
     X(DEVICE_PLATFORM, 0x1031)                                                                     \
     X(DEVICE_HOST_UNIFIED_MEMORY, 0x1035)                                                          \
     X(DEVICE_UUID_KHR, 0x106A)                                                                     \
+    X(QUEUE_CONTEXT, 0x1090)                                                                       \
     X(QUEUE_DEVICE, 0x1091)                                                                        \
     X(QUEUE_PROPERTIES, 0x1093)                                                                    \
     X(QUEUE_PROPERTIES_ARRAY, 0x1098)                                                              \
@@ -42,6 +43,10 @@ typedef struct _cl_event *cl_event;
     X(PROFILING_COMMAND_QUEUED, 0x1280)                                                            \
     X(PROFILING_COMMAND_START, 0x1282)                                                             \
     X(PROFILING_COMMAND_END, 0x1283)                                                               \
+    X(MEM_TYPE_UNKNOWN_INTEL, 0x4196)                                                              \
+    X(MEM_ALLOC_TYPE_INTEL, 0x419A)                                                                \
+    X(MEM_ALLOC_SIZE_INTEL, 0x419C)                                                                \
+    X(MEM_ALLOC_DEVICE_INTEL, 0x419D)                                                              \
     X(LAYER_API_VERSION, 0x4240)                                                                   \
     X(LAYER_NAME, 0x4241)                                                                          \
     X(LAYER_API_VERSION_100, 100)
@@ -74,10 +79,43 @@ typedef struct _cl_event *cl_event;
       size_t *, size_t *, WAIT_LIST, cl_int *)                                                     \
     X(81, cl_int, SetEventCallback, cl_event, cl_int, void (*)(cl_event, cl_int, void *), void *)  \
     X(83, cl_int, SetMemObjectDestructorCallback, cl_mem, void (*)(cl_mem, void *), void *)        \
+    X(107, void *, GetExtensionFunctionAddressForPlatform, cl_platform_id, const char *)           \
     X(123, cl_command_queue, CreateCommandQueueWithProperties, cl_context, cl_device_id,           \
       const cl_ulong *, cl_int *)                                                                  \
     X(146, cl_mem, CreateBufferWithProperties, cl_context, const cl_ulong *, cl_ulong, size_t,     \
       void *, cl_int *)
+
+#define ALLOCATION const cl_ulong *properties, size_t size, cl_uint alignment, cl_int *status
+
+/* cl_intel_unified_shared_memory: each function's result, name, parameters and their names. */
+/* clang-format off */
+#define USM_HOOKED(X, extra)                                                                       \
+    X(cl_int, EnqueueMemcpyINTEL,                                                                  \
+      (cl_command_queue queue, cl_uint blocking, void *to, const void *from, size_t size,          \
+       WAIT_LIST),                                                                                 \
+      (queue, blocking, to, from, size, waits, wait_list, event), extra)                           \
+    X(cl_int, EnqueueMemFillINTEL,                                                                 \
+      (cl_command_queue queue, void *to, const void *pattern, size_t pattern_size, size_t size,    \
+       WAIT_LIST),                                                                                 \
+      (queue, to, pattern, pattern_size, size, waits, wait_list, event), extra)                    \
+    X(cl_int, EnqueueMemsetINTEL,                                                                  \
+      (cl_command_queue queue, void *to, cl_int value, size_t size, WAIT_LIST),                    \
+      (queue, to, value, size, waits, wait_list, event), extra)                                    \
+    X(cl_int, EnqueueMigrateMemINTEL,                                                              \
+      (cl_command_queue queue, const void *address, size_t size, cl_ulong flags, WAIT_LIST),       \
+      (queue, address, size, flags, waits, wait_list, event), extra)                               \
+    X(void *, HostMemAllocINTEL, (cl_context context, ALLOCATION),                                 \
+      (context, properties, size, alignment, status), extra)                                       \
+    X(void *, DeviceMemAllocINTEL, (cl_context context, cl_device_id device, ALLOCATION),          \
+      (context, device, properties, size, alignment, status), extra)                               \
+    X(void *, SharedMemAllocINTEL, (cl_context context, cl_device_id device, ALLOCATION),          \
+      (context, device, properties, size, alignment, status), extra)                               \
+    X(cl_int, MemFreeINTEL, (cl_context context, void *address), (context, address), extra)        \
+    X(cl_int, MemBlockingFreeINTEL, (cl_context context, void *address), (context, address), extra)
+#define USM_FUNCTIONS(X)                                                                           \
+    USM_HOOKED(X, )                                                                                \
+    X(cl_int, GetMemAllocInfoINTEL, (cl_context, const void *, INFO), (), )
+/* clang-format on */
 
 #define DISPATCH_SLOTS 149
 
@@ -88,5 +126,8 @@ enum { CONSTANTS(DECLARE_CONSTANT) };
     enum { SLOT_##name = slot };                                                                   \
     typedef result (*name##_fn)(__VA_ARGS__);
 FUNCTIONS(DECLARE_FUNCTION)
+
+#define DECLARE_EXTENSION(result, name, parameters, ...) typedef result(*name##_fn) parameters;
+USM_FUNCTIONS(DECLARE_EXTENSION)
 
 #endif

@@ -8,7 +8,7 @@
 
 static const char calls; /* its address names the stack */
 
-static void enter(uint8_t kind, const char *name, uint32_t attrs) {
+void enter_call(uint8_t kind, const char *name, uint32_t attrs) {
     janus_push(&calls, &(struct janus_event){.kind = janus_metrics() & WORK_METRICS ? kind : 0,
                                              .name = janus_name(name),
                                              .attrs = attrs,
@@ -16,7 +16,7 @@ static void enter(uint8_t kind, const char *name, uint32_t attrs) {
                                              .start_ns = janus_now()});
 }
 
-static cl_int leave(cl_int status) {
+cl_int leave_call(cl_int status) {
     janus_pop(&calls);
     return status;
 }
@@ -24,19 +24,19 @@ static cl_int leave(cl_int status) {
 HOOK(cl_int, Finish, cl_command_queue id) {
     struct queue queue;
     int64_t stream = find_queue(id, &queue) ? (int64_t)queue.number : JANUS_ABSENT;
-    enter(JANUS_SYNC, "clFinish", janus_fields(JANUS_ATTRS, janus_name("stream"), &stream, 1));
-    return leave(NEXT(Finish)(id));
+    enter_call(JANUS_SYNC, "clFinish", janus_fields(JANUS_ATTRS, janus_name("stream"), &stream, 1));
+    return leave_call(NEXT(Finish)(id));
 }
 
 HOOK(cl_int, WaitForEvents, cl_uint count, const cl_event *events) {
-    enter(JANUS_SYNC, "clWaitForEvents", 0);
-    return leave(NEXT(WaitForEvents)(count, events));
+    enter_call(JANUS_SYNC, "clWaitForEvents", 0);
+    return leave_call(NEXT(WaitForEvents)(count, events));
 }
 
 HOOK(cl_int, BuildProgram, cl_program program, cl_uint count, const cl_device_id *devices,
      const char *options, void (*notify)(cl_program, void *), void *data) {
-    enter(JANUS_CALL, "clBuildProgram", 0);
-    return leave(NEXT(BuildProgram)(program, count, devices, options, notify, data));
+    enter_call(JANUS_CALL, "clBuildProgram", 0);
+    return leave_call(NEXT(BuildProgram)(program, count, devices, options, notify, data));
 }
 
 static void on_free(UNUSED cl_mem buffer, void *data) {
@@ -47,14 +47,23 @@ static void on_free(UNUSED cl_mem buffer, void *data) {
     free(event);
 }
 
-/* A buffer belongs to a context, not a device. It is counted on the context's first. */
-static uint32_t memory_lane(cl_context context) {
+struct janus_event allocation(const char *name, cl_context context, cl_device_id id,
+                              const char *space, const void *address, size_t size) {
     cl_device_id ids[MAX_CONTEXT_DEVICES];
-    struct device *device = NULL;
-    if (!NEXT(GetContextInfo)(context, OCL_CONTEXT_DEVICES, sizeof ids, ids, NULL))
-        device = find_device(ids[0]);
-    int64_t values[] = {JANUS_LANE_SAMPLES, device ? (int64_t)device->entry : JANUS_ABSENT};
-    return janus_fields(JANUS_LANE, janus_name("kind device"), values, 2);
+    if (!id && !NEXT(GetContextInfo)(context, OCL_CONTEXT_DEVICES, sizeof ids, ids, NULL))
+        id = ids[0];
+    struct device *device = id ? find_device(id) : NULL;
+    int64_t lane[] = {JANUS_LANE_SAMPLES, device ? (int64_t)device->entry : JANUS_ABSENT};
+    int64_t now_ns = janus_now(), space_name = janus_name(space);
+    return (struct janus_event){
+        .kind = JANUS_MEMORY,
+        .start_ns = now_ns,
+        .end_ns = now_ns,
+        .lane = janus_fields(JANUS_LANE, janus_name("kind device"), lane, 2),
+        .name = janus_name(name),
+        .attrs = janus_fields(JANUS_ATTRS, janus_name("$space"), &space_name, 1),
+        .value = (int64_t)size,
+        .aux = (intptr_t)address};
 }
 
 static cl_mem allocated(cl_mem buffer, cl_context context, cl_ulong flags, size_t size) {
@@ -62,19 +71,10 @@ static cl_mem allocated(cl_mem buffer, cl_context context, cl_ulong flags, size_
     struct janus_event *event;
     if (!buffer || !(janus_metrics() & JANUS_METRIC_MEMORY) || !(event = malloc(sizeof *event)))
         return buffer;
-    int64_t now_ns = janus_now();
-    int64_t space = janus_name(flags & OCL_MEM_USE_HOST_PTR     ? "host"
-                               : flags & OCL_MEM_ALLOC_HOST_PTR ? "pinned"
-                                                                : "device");
-    *event =
-        (struct janus_event){.kind = JANUS_MEMORY,
-                             .start_ns = now_ns,
-                             .end_ns = now_ns,
-                             .lane = memory_lane(context),
-                             .name = janus_name("Buffer"),
-                             .attrs = janus_fields(JANUS_ATTRS, janus_name("$space"), &space, 1),
-                             .value = (int64_t)size,
-                             .aux = (intptr_t)buffer};
+    const char *space = flags & OCL_MEM_USE_HOST_PTR     ? "host"
+                        : flags & OCL_MEM_ALLOC_HOST_PTR ? "pinned"
+                                                         : "device";
+    *event = allocation("Buffer", context, NULL, space, buffer, size);
     janus_emit(event);
     if (NEXT(SetMemObjectDestructorCallback)(buffer, on_free, event))
         free(event);
@@ -83,13 +83,13 @@ static cl_mem allocated(cl_mem buffer, cl_context context, cl_ulong flags, size_
 
 HOOK(cl_mem, CreateBuffer, cl_context context, cl_ulong flags, size_t size, void *host,
      cl_int *status) {
-    enter(JANUS_CALL, "clCreateBuffer", 0);
+    enter_call(JANUS_CALL, "clCreateBuffer", 0);
     return allocated(NEXT(CreateBuffer)(context, flags, size, host, status), context, flags, size);
 }
 
 HOOK(cl_mem, CreateBufferWithProperties, cl_context context, const cl_ulong *properties,
      cl_ulong flags, size_t size, void *host, cl_int *status) {
-    enter(JANUS_CALL, "clCreateBufferWithProperties", 0);
+    enter_call(JANUS_CALL, "clCreateBufferWithProperties", 0);
     cl_mem buffer =
         NEXT(CreateBufferWithProperties)(context, properties, flags, size, host, status);
     return allocated(buffer, context, flags, size);

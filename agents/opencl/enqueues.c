@@ -3,24 +3,6 @@
 
 #include "layer.h"
 
-/* Whether a map moves any data is the driver's choice, so it has no direction. */
-#define NO_DIRECTION 0
-
-/* Declares `submission`, for the enqueue call that follows. */
-#define SUBMIT(function, is_blocking, ...)                                                         \
-    struct submission submission = {                                                               \
-        .work = __VA_ARGS__, .call = "cl" #function, .blocking = is_blocking, .event = event};     \
-    submit(&submission, queue)
-
-static struct janus_event copy(const char *name, uint8_t direction, int64_t bytes) {
-    return (struct janus_event){
-        .kind = JANUS_COPY, .name = janus_name(name), .flags = direction, .value = bytes};
-}
-
-static struct janus_event fill(const char *name, int64_t bytes) {
-    return (struct janus_event){.kind = JANUS_MEMSET, .name = janus_name(name), .value = bytes};
-}
-
 static int64_t volume(const size_t *region) {
     return region ? (int64_t)(region[0] * region[1] * region[2]) : JANUS_UNKNOWN_BYTES;
 }

@@ -53,4 +53,30 @@ struct submission {
 void submit(struct submission *submission, cl_command_queue queue);
 cl_int submitted(struct submission *submission, cl_int status);
 
+/* Whether a map moves any data is the driver's choice, so it has no direction. */
+#define NO_DIRECTION 0
+
+/* Declares `submission`, for the enqueue call that follows. */
+#define SUBMIT(function, is_blocking, ...)                                                         \
+    struct submission submission = {                                                               \
+        .work = __VA_ARGS__, .call = "cl" #function, .blocking = is_blocking, .event = event};     \
+    submit(&submission, queue)
+
+static inline struct janus_event copy(const char *name, uint8_t direction, int64_t bytes) {
+    return (struct janus_event){
+        .kind = JANUS_COPY, .name = janus_name(name), .flags = direction, .value = bytes};
+}
+
+static inline struct janus_event fill(const char *name, int64_t bytes) {
+    return (struct janus_event){.kind = JANUS_MEMSET, .name = janus_name(name), .value = bytes};
+}
+
+/* Around a call that enqueues nothing. `leave_call` returns what it is given. */
+void enter_call(uint8_t kind, const char *name, uint32_t attrs);
+cl_int leave_call(cl_int status);
+
+/* The event for memory allocated now. With no device, it is counted on its context's first. */
+struct janus_event allocation(const char *name, cl_context context, cl_device_id device,
+                              const char *space, const void *address, size_t size);
+
 #endif

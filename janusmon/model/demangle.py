@@ -21,4 +21,5 @@ def demangle(symbol: str) -> str:
         return symbol
     readable = ctypes.string_at(text).decode(errors="replace")
     runtime.free(text)
-    return readable
+    # SYCL names a kernel after a type, and mangles that as the type's name in RTTI.
+    return readable.removeprefix("typeinfo name for ")

@@ -9,6 +9,7 @@ from janusmon.model.names import is_collective, printable, short_name
     ("symbol", "readable"),
     [
         ("_Z4axpyIfEvPT_i", "void axpy<float>(float*, int)"),
+        ("_ZTSZ4mainEUlvE_", "main::{lambda()#1}"),
         ("f", "f"),
         ("_Znonsense", "_Znonsense"),
     ],
