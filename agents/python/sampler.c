@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "janus.h"
@@ -19,6 +20,10 @@ int PySys_Audit(const char *event, const char *format, ...);
 #define MAX_DEPTH 128
 /* A frame that stays is recorded in pieces, so that it shows live and outlives a kill. */
 #define PIECE_NS 500000000
+/* The hook's pause between two samples, and as long again until a busy thread gives up the GIL. */
+#define SAMPLED_NS 10000000
+/* Whoever waits for the GIL wakes every 5 ms. So many wakes mean that one call has kept it. */
+#define KEPT_WAKES 5
 
 /* The `Tools` of hook/_janus_hook/stacks.py. */
 struct tools {
@@ -54,7 +59,9 @@ struct watched {
 struct sampler {
     const struct tools *tools;
     PyObject *attributes[ATTRIBUTES];
-    uint32_t library_attrs;
+    uint32_t own_attrs, library_attrs;
+    int64_t sampled_ns;
+    long wakes;
     struct watched *threads;
 };
 
@@ -100,7 +107,8 @@ static struct frame name_frame(const struct sampler *sampler, const char *path, 
         shown = strrchr(path, '/') + 1;
     char name[1024];
     snprintf(name, sizeof name, "%s(%ld): %s", shown, line, function);
-    return (struct frame){janus_label(name, strlen(name)), library ? sampler->library_attrs : 0};
+    return (struct frame){janus_label(name, strlen(name)),
+                          library ? sampler->library_attrs : sampler->own_attrs};
 }
 
 /* False for the hook's own frames. */
@@ -146,6 +154,7 @@ static void become(struct watched *thread, const struct stack *stack, int64_t no
                                          .name = open->frames[depth].name,
                                          .attrs = open->frames[depth].attrs,
                                          .lane = thread->lane,
+                                         .value = depth,
                                          .start_ns = thread->starts_ns[depth] + depth,
                                          .end_ns = now_ns - depth});
     for (int depth = kept; depth < stack->depth; depth++) {
@@ -187,10 +196,22 @@ static void forget_unseen(struct sampler *sampler, int64_t now_ns) {
     }
 }
 
+/* A call that keeps the GIL gives it up as it returns, with its caller still on the same line. So
+ * the sample that it held up shows where the time went, and the one before does not. */
+static int64_t time_of_sample(struct sampler *sampler) {
+    int64_t now_ns = janus_now(), due_ns = sampler->sampled_ns + SAMPLED_NS;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    bool held_up = sampler->sampled_ns && usage.ru_nvcsw - sampler->wakes >= KEPT_WAKES;
+    sampler->sampled_ns = now_ns;
+    sampler->wakes = usage.ru_nvcsw;
+    return held_up && due_ns < now_ns ? due_ns : now_ns;
+}
+
 static void take_sample(struct sampler *sampler) {
     PyObject *tops = PyObject_CallObject(sampler->tools->current_frames, NULL);
     PyErr_Clear(); /* an audit hook may forbid the call */
-    int64_t now_ns = janus_now();
+    int64_t now_ns = time_of_sample(sampler);
     PyObject *active = get(sampler, sampler->tools->threading, ACTIVE);
     PyObject *main = get(sampler, sampler->tools->threading, MAIN), *ident, *top;
     for (Py_ssize_t at = 0; tops && active && PyDict_Next(tops, &at, &ident, &top);) {
@@ -246,12 +267,18 @@ static bool sample_safely(struct sampler *sampler) {
 
 /* Called with the GIL, which only `wait` gives up. Samples until `wait` returns True. */
 JANUS_EXPORT void janus_sample_stacks(const struct tools *tools) {
+    int64_t attrs[] = {SAMPLED_NS, 1};
     struct sampler sampler = {
         .tools = tools,
-        .library_attrs = janus_fields(JANUS_ATTRS, janus_name("?library"), &(int64_t){1}, 1)};
+        .own_attrs = janus_fields(JANUS_ATTRS, janus_name("sampled_ns"), attrs, 1),
+        .library_attrs = janus_fields(JANUS_ATTRS, janus_name("sampled_ns ?library"), attrs, 2)};
     bool going = true;
-    for (int at = 0; going && at < ATTRIBUTES; at++)
-        going = (sampler.attributes[at] = PyUnicode_InternFromString(attribute_names[at]));
+    for (int at = 0; going && at < ATTRIBUTES; at++) {
+        /* With its class, one module's `forward` is told from another's. */
+        bool qualified = at == CO_NAME && tools->python_version >= 0x030B0000;
+        const char *name = qualified ? "co_qualname" : attribute_names[at];
+        going = (sampler.attributes[at] = PyUnicode_InternFromString(name));
+    }
     PyErr_Clear();
     while (going && !gives(tools->wait, tools->wait_arguments, Py_True))
         if (!(going = sample_safely(&sampler)))

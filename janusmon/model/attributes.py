@@ -23,6 +23,7 @@ _TYPES: dict[str, object] = {
         ("max_threads_per_sm max_blocks_per_sm registers_per_sm shared_bytes_per_sm", _Count),
         ("flops reported_occupancy peak_bytes_per_s peak_flops_per_s", _Amount),
         ("error pending_count", _Count),
+        ("sampled_ns", Annotated[int, Meta(ge=0, le=1 << 40)]),
         ("min max mean", float),
         ("stream src_device dst_device", int | str),
         ("domain space group clock unit dtype device uuid device_error call pending module", str),

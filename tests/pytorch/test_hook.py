@@ -69,7 +69,7 @@ def test_stacks_name_the_file_and_line_with_no_pytorch(tmp_path, old):
     assert sum(row.end_ns - row.start_ns for row in inner) > 0.6e9
     for frame in inner:
         assert any(x.start_ns < frame.start_ns and frame.end_ns < x.end_ns for x in outer)
-    assert inner[0].attrs == {}
+    assert "library" not in inner[0].attrs
     assert inner[0].lane.ident == inner[0].pid
     assert "Traceback" not in run.result.stderr
 

@@ -62,6 +62,21 @@ def test_a_deep_stack_keeps_its_outermost_frames_and_odd_names_survive(tmp_path)
     rows = run.rows(Kind.FRAME)
     first = next(at for at, row in enumerate(rows) if row.name.endswith(": down"))
     assert rows[first - 1].name == "b/\\udcff.py(1): <module>"
-    assert (rows[first - 1].attrs, rows[first].attrs) == ({"library": True}, {})
+    assert [row.attrs.get("library") for row in rows[first - 1 : first + 1]] == [True, None]
     inside = [row for row in rows[first:] if row.start_ns < rows[first].end_ns]
     assert len(inside) == 128 - 2
+
+
+def test_a_call_that_keeps_the_gil_has_its_own_time(tmp_path):
+    source = (
+        "import ctypes, time\n"
+        "keep_the_gil = ctypes.PyDLL(None).usleep\n"
+        "def rest(): time.sleep(0.2)\n"
+        "class Parser:\n"
+        "    def parse(): keep_the_gil(900_000)\n"
+        "rest(); Parser.parse(); rest()"
+    )
+    run = watch([sys.executable, "-c", source], tmp_path, ["--with-stack"])
+    rows = run.rows(Kind.FRAME, name="<string>(5): Parser.parse")
+    assert sum(row.end_ns - row.start_ns for row in rows) > 0.6e9
+    assert {row.value for row in rows} == {1}

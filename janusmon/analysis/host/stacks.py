@@ -9,8 +9,10 @@ import numpy as np
 from janusmon.analysis.common.columns import covered, named, sums
 from janusmon.analysis.common.results import HostCode
 from janusmon.model.catalog import Catalog
+from janusmon.model.entities import Attributes
 from janusmon.model.events import CALLS, RANGES, Events, Ids, Ints, Kind, Mask
 from janusmon.model.intervals import Intervals
+from janusmon.model.python_frames import MAX_FRAME_DEPTH, sampled_ns
 
 NOT_INSTRUMENTED = "not instrumented"
 PROFILER_STEP = re.compile(r"ProfilerStep ?#?(\d{0,18})$")
@@ -23,6 +25,12 @@ _MOST = 0.5
 _NEARLY_ALL = 0.9
 _TRIFLE = 0.02
 _PARTS = 4
+
+
+def is_library(frame: str, attrs: Attributes) -> bool:
+    """Whether a frame's code is Python's or an installed package's."""
+    # A sampler knows. Of a traced frame there is only the name to go by.
+    return bool(attrs.get("library") or (not sampled_ns(attrs) and _LIBRARY_FRAME.search(frame)))
 
 
 def family(name: str) -> str:
@@ -72,10 +80,12 @@ class SpanTree:
             row = int(self.parent[row])
         return rows[::-1]
 
-    def descend(self, time: Intervals, names: Ids) -> Iterator[list[tuple[int, int, int]]]:
+    def descend(
+        self, time: Intervals, names: Ids
+    ) -> Iterator[tuple[list[tuple[int, int, int]], Ints]]:
         """Level by level, the time of each name inside the name with most at the level above.
 
-        `names` has what to count each span as.
+        `names` has what to count each span as. Each level comes with the rows of its first name.
         """
         first, last = np.searchsorted(self.spans.start_ns, [time.start_ns[0], time.end_ns[-1]])
         earlier = [row for row in self.stack(int(time.start_ns[0])) if row < first]
@@ -86,8 +96,8 @@ class SpanTree:
         level: Mask = parents < 0
         while level.any():
             found = sums(names[level], inside_ns[level])
-            yield found
-            level = np.isin(parents, rows[level & (names == found[0][0])])
+            yield found, (heaviest := rows[level & (names == found[0][0])])
+            level = np.isin(parents, heaviest)
 
 
 class Host:
@@ -98,6 +108,7 @@ class Host:
         self._events = events
         self._trees: dict[tuple[int, tuple[Kind, ...]], SpanTree] = {}
         self._named: dict[SpanTree, tuple[Ids, list[str]]] = {}
+        self._samples: dict[int, tuple[Ints, int]] = {}
 
     def tree(self, lane: int, *kinds: Kind) -> SpanTree:
         if (lane, kinds) not in self._trees:
@@ -108,25 +119,59 @@ class Host:
 
     def stack_at(self, lane: int, time_ns: int) -> tuple[str, ...]:
         """The frames, then the ranges, operators and calls, that a thread was in."""
-        trees = self.tree(lane, Kind.FRAME), self.tree(lane, *RANGES, *CALLS)
-        names = self.catalog.names
-        return tuple(names[tree.spans.name[row]] for tree in trees for row in tree.stack(time_ns))
+        frames, ranges = self.tree(lane, Kind.FRAME), self.tree(lane, *RANGES, *CALLS)
+        inner = ranges.spans[np.array(ranges.stack(time_ns), dtype=np.int64)]
+        seen_ns: int | None = time_ns
+        if len(inner) and self.period_ns(lane):
+            seen_ns = _nearest(self.witnessed(lane, Intervals.of(inner[-1:])), time_ns)
+        outer = frames.spans.name[[] if seen_ns is None else frames.stack(seen_ns)]
+        return tuple(self.catalog.names[name] for name in (*outer, *inner.name))
+
+    def period_ns(self, lane: int) -> int:
+        """How far apart the samples of a thread's frames are; 0 if its frames were traced."""
+        if lane not in self._samples:
+            frames = self.tree(lane, Kind.FRAME).spans
+            kinds = (self.catalog.attrs[at] for at in np.unique(frames.attrs).tolist())
+            period_ns = max(map(sampled_ns, kinds), default=0)
+            frames = frames if period_ns else frames[:0]
+            taken_ns = np.union1d(frames.start_ns - frames.value, frames.end_ns + frames.value)
+            self._samples[lane] = taken_ns, period_ns
+        return self._samples[lane][1]
+
+    def witnessed(self, lane: int, time: Intervals) -> Intervals:
+        """The time of the frames that a thread was seen in during a set of time.
+
+        A sampled frame lasts until the next sample, so it outstays its code. It speaks for a
+        stretch only if the sample was taken in it: it began there, or stayed for a whole period.
+        """
+        if not (period_ns := self.period_ns(lane)) or not len(time):
+            return time
+        taken_ns = self._samples[lane][0]
+        first, last = np.searchsorted(taken_ns, [time.start_ns[0], time.end_ns[-1]])
+        taken_ns = taken_ns[first : last + 1]
+        start_ns, end_ns = taken_ns[:-1], np.minimum(taken_ns[1:], taken_ns[:-1] + period_ns)
+        inside = covered(time, start_ns, start_ns + 1) > 0
+        stayed = Intervals.merge(time.start_ns + period_ns, time.end_ns)
+        return Intervals.merge(start_ns[inside], end_ns[inside]) | stayed
 
     def code(self, lane: int, time: Intervals) -> HostCode | None:
         """What a thread was doing during a set of time."""
         if not len(time):
             return None
-        stack, parts = self._heaviest(self.tree(lane, *RANGES, *CALLS), time)
-        frames, _ = self._heaviest(self.tree(lane, Kind.FRAME), time)
+        stack, parts, innermost = self._heaviest(self.tree(lane, *RANGES, *CALLS), time)
+        frames: list[str] = []
+        if len((tree := self.tree(lane, Kind.FRAME)).spans):
+            seen = self.witnessed(lane, time & Intervals.of(innermost) if stack else time)
+            frames = self._heaviest(tree, seen)[0] if len(seen) else []
         own = [frame for frame in frames if not self.is_library(lane, frame)] or frames
         return HostCode(time.total_ns, tuple(stack), own[-1] if own else None, tuple(parts))
 
     def is_library(self, lane: int, frame: str) -> bool:
         spans = self.tree(lane, Kind.FRAME).spans
         attrs = spans.attrs[(spans.name == self.catalog.find_name(frame)).argmax()]
-        return bool(self.catalog.attrs[attrs].get("library") or _LIBRARY_FRAME.search(frame))
+        return is_library(frame, self.catalog.attrs[attrs])
 
-    def _families(self, tree: SpanTree) -> tuple[Ids, list[str]]:
+    def families(self, tree: SpanTree) -> tuple[Ids, list[str]]:
         """Each span's name as an index into texts, with `batch 1` and `batch 2` as `batch N`."""
         if tree not in self._named:
             names, index = np.unique(tree.spans.name, return_inverse=True)
@@ -138,13 +183,15 @@ class Host:
             self._named[tree] = np.array([last[text] for text in texts], np.uint32)[index], texts
         return self._named[tree]
 
-    def _heaviest(self, tree: SpanTree, time: Intervals) -> tuple[list[str], list[tuple[str, int]]]:
-        """The names with most of the time, and the split where no name has nearly all."""
+    def _heaviest(
+        self, tree: SpanTree, time: Intervals
+    ) -> tuple[list[str], list[tuple[str, int]], Events]:
+        """The names with most time, the split where none has nearly all, and the last's spans."""
         stack: list[str] = []
         parts: list[tuple[str, int]] = []
-        above_ns = time.total_ns
-        names, texts = self._families(tree)
-        for level in tree.descend(time, names):
+        above_ns, innermost = time.total_ns, np.zeros(0, dtype=np.int64)
+        names, texts = self.families(tree)
+        for level, rows in tree.descend(time, names):
             found = [(texts[name], inside_ns) for name, _, inside_ns in level]
             name, most_ns = found[0]
             if not parts and most_ns < _NEARLY_ALL * above_ns:
@@ -157,5 +204,15 @@ class Host:
             if most_ns < _MOST * above_ns:
                 break
             stack.append(name)
-            above_ns = most_ns
-        return stack, parts[:_PARTS] or [(stack[-1] if stack else NOT_INSTRUMENTED, above_ns)]
+            above_ns, innermost = most_ns, rows
+        parts = parts[:_PARTS] or [(stack[-1] if stack else NOT_INSTRUMENTED, above_ns)]
+        return stack, parts, tree.spans[innermost]
+
+
+def _nearest(time: Intervals, time_ns: int) -> int | None:
+    """The moment in a set of time that is nearest, and clear of where frames begin and end."""
+    if not len(time):
+        return None
+    margin_ns = np.minimum((time.end_ns - time.start_ns) // 2, MAX_FRAME_DEPTH + 1)
+    found_ns = np.clip(time_ns, time.start_ns + margin_ns, time.end_ns - margin_ns)
+    return int(found_ns[abs(found_ns - time_ns).argmin()])

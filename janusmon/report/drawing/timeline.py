@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from janusmon.analysis.common.results import Steps
+from janusmon.analysis.host.sampled import is_sampled, whole_calls
 from janusmon.model.bars import heights
 from janusmon.model.events import WORK, Events, Ints
 from janusmon.model.intervals import Intervals, Window
 from janusmon.model.names import printable, short_name
+from janusmon.model.python_frames import function_of
 from janusmon.model.tracks import Layer, layers
 from janusmon.report.drawing.lanes import DRAWN, DrawnLane, drawn_extent, drawn_lanes, grid_over
 from janusmon.report.drawing.templating import clipped
@@ -35,7 +37,7 @@ def timeline(
     grid = grid_over(extent, _CELLS)
     lanes, hidden = drawn_lanes(store, grid)
     ended, detailed = _detail(store, extent, steady, places)
-    ended = ended[np.isin(ended.lane, [each.lane for each in lanes])]
+    ended = whole_calls(ended[np.isin(ended.lane, [each.lane for each in lanes])], store.catalog)
     events = Events.concat([ended, store.open_events().only(*DRAWN)[:_MAX_OPEN]])
     names, name_index = _names(store, events)
     columns = {
@@ -98,13 +100,12 @@ def _names(store: Store, events: Events) -> tuple[list[list[str]], Ints]:
     """Short and full names of those with most time, then one for the rest; and each event's."""
     ids, index = np.unique(events.name, return_inverse=True)
     order = np.argsort(-np.bincount(index, events.duration_ns), kind="stable")
-    names = [
-        [
-            clipped(form(store.catalog.names[name]), _MAX_NAME_LENGTH)
-            for form in (short_name, printable)
-        ]
-        for name in ids[order[:_MAX_NAMES]].tolist()
-    ]
+    sampled = set(events.name[is_sampled(events, store.catalog)].tolist())
+    names = []
+    for name in ids[order[:_MAX_NAMES]].tolist():
+        full = store.catalog.names[name]
+        forms = short_name(function_of(full) if name in sampled else full), printable(full)
+        names.append([clipped(form, _MAX_NAME_LENGTH) for form in forms])
     rest = ["(other)", "The page has no room for this name."]
     return [*names, rest], np.minimum(np.argsort(order), len(names))[index]
 

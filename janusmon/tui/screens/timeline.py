@@ -16,7 +16,7 @@ from janusmon.tui.panels.in_view import InView
 from janusmon.tui.panels.notices import no_device_work
 from janusmon.tui.screens.base import Hints, Screen
 from janusmon.tui.search import Pattern
-from janusmon.tui.timeline import details, jumps, seek
+from janusmon.tui.timeline import calls, details, jumps, seek
 from janusmon.tui.timeline.board import RowList
 from janusmon.tui.timeline.details import Details
 from janusmon.tui.timeline.plot import MARGINS, Plot
@@ -132,7 +132,9 @@ class Timeline(Screen):
         time_ns, detailed = self.view.cursor_ns, self._plot.visible.detailed
 
         def compute() -> Details:
-            subject = chosen or (Selection.of(event) if event and count == 1 else None)
+            subject = chosen
+            if subject is None and event and count == 1:
+                subject = Selection.of(calls.whole(run.own, event))
             if subject is None and detailed and not count:
                 subject = self._gap(row, time_ns)
             if subject is not None or row is None:
@@ -154,7 +156,9 @@ class Timeline(Screen):
         if self.selection is not None:
             return self.selection
         event, _ = self.board.under(self._plot, self.view.cell)
-        return Selection.of(event) if event else self._gap(self.board.row, self.view.cursor_ns)
+        if event is None:
+            return self._gap(self.board.row, self.view.cursor_ns)
+        return Selection.of(calls.whole(self.state.run.own, event))
 
     def hints(self) -> Hints:
         return [("n", "next hit")] * bool(self.state.search) + _HINTS

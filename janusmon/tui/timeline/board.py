@@ -6,6 +6,7 @@ import numpy as np
 
 from janusmon.model.events import Event
 from janusmon.model.intervals import Window
+from janusmon.model.python_frames import sampled_ns
 from janusmon.tui.draw.layout import scrolled
 from janusmon.tui.draw.text import Line, dim
 from janusmon.tui.timeline.plot import Plot, framed, row_label
@@ -109,5 +110,8 @@ class RowList:
 
 def _holds(plot: Plot, row: Row, event: Event) -> bool:
     events = plot.visible.events(row)
+    if sampled_ns(plot.run.catalog.attrs[event.attrs]):  # only its pieces on screen are joined
+        inside = (events.start_ns >= event.start_ns) & (events.end_ns <= event.end_ns)
+        return bool((inside & (events.value == event.value)).any())
     same = (events.start_ns == event.start_ns) & (events.end_ns == event.end_ns)
     return bool((same & (events.name == event.name)).any())

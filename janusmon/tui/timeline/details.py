@@ -11,6 +11,7 @@ from janusmon.model.entities import Attributes
 from janusmon.model.events import CALLS, WORK, Event, Events, Kind, direction_name, memory_kind
 from janusmon.model.intervals import Window
 from janusmon.model.names import short_name
+from janusmon.model.python_frames import function_of, sampled_ns
 from janusmon.model.units import bandwidth, duration, percent, size
 from janusmon.store.busy import Grid
 from janusmon.tui.snapshot import Snapshot
@@ -101,6 +102,10 @@ def describe_event(run: Snapshot, event: Event) -> Details:
         facts = [*_tensor(attrs), *facts]
     elif event.kind == Kind.COUNTER:
         facts.insert(0, ("value", f"{Events.from_rows([event]).sample[0]:g}"))
+    elif period_ns := sampled_ns(attrs):
+        facts += [("longest at", name), *_links(run, event)]
+        facts.append(("sampled", f"Calls under {duration(period_ns)} apart may show as one."))
+        return Details(short_name(function_of(name)), facts, Kind.FRAME.noun)
     else:
         facts += [*_bytes(event), *_links(run, event), *_shape(run, event)]
         others = _listed(attrs, (key for key in attrs if key not in _SHAPE_KEYS))

@@ -7,9 +7,10 @@ from janusmon.analysis.common.rule_ids import RuleId
 from janusmon.model.errors import JanusError
 from janusmon.model.events import CALLS, RANGES, WORK, Event, Events, Kind
 from janusmon.model.intervals import Window
+from janusmon.model.python_frames import sampled_ns
 from janusmon.tui.search import Pattern
 from janusmon.tui.snapshot import Snapshot
-from janusmon.tui.timeline import seek
+from janusmon.tui.timeline import calls, seek
 from janusmon.tui.timeline.rows import Row, Style
 from janusmon.tui.timeline.selection import Selection
 
@@ -39,6 +40,8 @@ def instance_of(run: Snapshot, finding: Finding) -> Selection:
 def neighbour(run: Snapshot, row: Row, origin: Event | int, forward: bool) -> Selection:
     pattern = Pattern(row.name, exact=True) if row.style is Style.COUNTER else None
     event = seek.seek(run.own, seek.Match(row.style.kinds, row.lanes, pattern), origin, forward)
+    if event is not None and sampled_ns(run.catalog.attrs[event.attrs]):
+        event = calls.beside(run.own, event, origin, forward)
     if event is None or event.start_ns >= run.extent.end_ns:
         raise JanusError(f"No {'later' if forward else 'earlier'} event in this lane.")
     return Selection.of(event)
@@ -47,10 +50,12 @@ def neighbour(run: Snapshot, row: Row, origin: Event | int, forward: bool) -> Se
 def hit(run: Snapshot, pattern: Pattern, origin: Event | int, forward: bool) -> Selection | None:
     """The search goes round at the end of the run."""
     match = seek.Match(_SEARCHED, run.lanes, pattern)
+    if forward and isinstance(origin, Event) and sampled_ns(run.catalog.attrs[origin.attrs]):
+        origin = origin.end_ns  # or the next hit would be the same call's next piece
     for start in (origin, run.extent.start_ns if forward else run.extent.end_ns):
         event = seek.seek(run.own, match, start, forward)
         if event is not None and event.start_ns < run.extent.end_ns:
-            return Selection.of(event)
+            return Selection.of(calls.whole(run.own, event))
     return None
 
 

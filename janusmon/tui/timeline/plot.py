@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from janusmon.analysis.host.sampled import shown_name
 from janusmon.model.bars import heights
 from janusmon.model.events import Events, Ints, Kind
 from janusmon.model.intervals import Intervals, Window
@@ -186,7 +187,7 @@ class Plot:
         ):
             begin, end = begin + (begin in partly), end - (end - 1 in partly)
             if layer != Layer.WAIT or set(cells.glyphs[max(begin, 0) : end]) == {" "}:
-                name = catalog.names[event.name]
+                name = shown_name(event, catalog)
                 ink = _INKS.get(layer) or name_ink(name)
                 cells.box(begin, end, short_name(name), ink, event in unended)
 

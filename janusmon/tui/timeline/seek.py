@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from janusmon.analysis.common.selection import SLICE_EVENTS
+from janusmon.analysis.host.sampled import is_sampled
 from janusmon.model.events import CALLS, RANGES, WORK, Event, Events, Kind, Mask
 from janusmon.model.intervals import Window
 from janusmon.model.totals import Totals
 from janusmon.store.store import Store
 from janusmon.tui.search import Pattern
 from janusmon.tui.snapshot import Snapshot
+from janusmon.tui.timeline import calls
 
 _LEAP_EVENTS = 1 << 22  # stretches of this size are ruled out by their totals alone
 _PARTNER_SLICES = 8
@@ -116,8 +118,11 @@ def stack(store: Store, event: Event) -> list[str]:
     """The ranges, operators and frames around an event of a thread, outermost first."""
     instant = Window(event.start_ns, event.start_ns + 1)
     around = store.events(instant, (*RANGES, Kind.FRAME), [event.lane])
-    outer = [each for each in around[around.end_ns >= event.end_ns].rows() if each != event]
-    return [store.catalog.names[each.name] for each in sorted(outer, key=_order)]
+    sampled = is_sampled(around, store.catalog)
+    around = around[(around.end_ns >= event.end_ns) & ~sampled]
+    outer = sorted((each for each in around.rows() if each != event), key=_order)
+    names = [store.catalog.names[each.name] for each in outer]
+    return calls.callers(store, event) + names if sampled.any() else names
 
 
 def idle_around(store: Store, lanes: Collection[int], time_ns: int) -> Window | None:

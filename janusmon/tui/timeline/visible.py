@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from janusmon.analysis.host.sampled import whole_calls
 from janusmon.model.events import WORK, Events, Ints, Kind
 from janusmon.model.intervals import Window
 from janusmon.store.busy import Grid
@@ -93,7 +94,7 @@ class Visible:
             (lane, style): _nest(own, self.grid)
             for lane, events in (self._by_lane or {}).items()
             for style in Style
-            if style.nests and len(own := events.only(*style.kinds))
+            if style.nests and len(own := whole_calls(events.only(*style.kinds), self.run.catalog))
         }
 
     def folded(self, row: Row) -> int:
