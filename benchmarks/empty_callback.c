@@ -1,8 +1,6 @@
 /* A RecordFunction callback that does nothing: what PyTorch charges any tool that listens. */
 #include "../agents/pytorch/library.c"
 
-#define UNUSED __attribute__((unused))
-
 static void nothing(UNUSED const struct record *record) {}
 START_FUNCTION(start, nothing)
 static void end(UNUSED const struct record *record, UNUSED void *context) {}
