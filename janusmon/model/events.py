@@ -179,6 +179,16 @@ class Events:
             return filled[0] if filled else cls.empty()
         return cls(*(np.concatenate([getattr(part, name) for part in filled]) for name in COLUMNS))
 
+    @classmethod
+    def merged(cls, parts: Iterable[Events]) -> Events:
+        """All of their events by start. It goes a column at a time, so few are held twice."""
+        pieces = [[getattr(part, name) for name in COLUMNS] for part in parts]
+        if not pieces:
+            return cls.empty()
+        order = np.argsort(np.concatenate([piece[0] for piece in pieces]), kind="stable")
+        joined = (np.concatenate([piece.pop(0) for piece in pieces]) for _ in COLUMNS)
+        return cls(*(column.take(order) for column in joined))
+
     def __len__(self) -> int:
         return len(self.start_ns)
 
@@ -208,9 +218,10 @@ class Events:
         return self.value.view(np.float64)
 
     def is_kind(self, *kinds: Kind) -> Mask:
-        wanted = np.zeros(256, dtype=np.bool_)
-        wanted[list(kinds)] = True
-        return wanted.take(self.kind)
+        found = np.zeros(len(self), dtype=np.bool_)
+        for kind in kinds:  # comparing bytes is far quicker than looking them up
+            found |= self.kind == int(kind)
+        return found
 
     def only(self, *kinds: Kind) -> Events:
         return self[self.is_kind(*kinds)]
@@ -222,7 +233,7 @@ class Events:
         return self[np.argsort(self.start_ns, kind="stable")]
 
 
-def stable_order(keys: Ints) -> Ints:
+def stable_order(keys: NDArray[np.integer[Any]]) -> Ints:
     """The order that sorts non-negative keys. NumPy sorts 16-bit ones several times faster."""
     small = keys.max(initial=0) < 1 << 16
     return np.argsort(keys.astype(np.uint16) if small else keys, kind="stable")

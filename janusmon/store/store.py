@@ -190,7 +190,7 @@ class Store(RunStatus):
         blocks = self.blocks(window, kinds)
         if lanes is not None:
             blocks = (events[np.isin(events.lane, list(lanes))] for events in blocks)
-        return Events.concat(blocks).by_start()
+        return Events.merged(blocks)
 
     def estimate(self, window: Window | None = None, kinds: Collection[Kind] | None = None) -> int:
         """How many events a query would decode, from the index alone."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from janusmon.model.catalog import Catalog
-from janusmon.model.events import Events, Ids, Ints, Mask
+from janusmon.model.events import Events, Ids, Ints, Mask, stable_order
 from janusmon.model.intervals import Intervals, Window
 
 
@@ -16,7 +16,11 @@ def groups(keys: NDArray[np.integer[Any]]) -> Iterator[tuple[int, Ints]]:
     """Each distinct key, in order, with the rows that hold it, in order."""
     if not len(keys):
         return
-    order = np.argsort(keys, kind="stable")
+    low, high = int(keys.min()), int(keys.max())
+    if low == high:
+        yield low, np.arange(len(keys))
+        return
+    order = stable_order(keys) if low >= 0 else np.argsort(keys, kind="stable")
     ordered = keys[order]
     for rows in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1):
         yield int(keys[rows[0]]), rows
@@ -62,6 +66,7 @@ def distinct(*columns: NDArray[Any]) -> tuple[Ints, Ints]:
 
 def looked_up(ids: Ids | Ints, value: Callable[[int], int]) -> Ints:
     """The value of each row's id. Each distinct id is asked about once."""
+    ids = ids.astype(np.intp, copy=False)  # or each use as an index would convert them
     table = np.zeros(int(ids.max(initial=0)) + 1, dtype=np.int64)
     table[ids] = 1
     used = np.flatnonzero(table)

@@ -42,14 +42,19 @@ class SpanTree:
     """The nested spans of one thread, each after those that hold it."""
 
     def __init__(self, spans: Events) -> None:
-        self.spans = spans[np.lexsort((-spans.end_ns, spans.start_ns))]
-        end_ns = self.spans.end_ns
+        later_ns = np.diff(spans.start_ns)
+        if ((later_ns < 0) | ((later_ns == 0) & (np.diff(spans.end_ns) > 0))).any():
+            spans = spans[np.lexsort((-spans.end_ns, spans.start_ns))]
+        self.spans = spans
         # A parent is the nearest earlier span that ends no sooner; jump until each has found it.
         self.parent = np.arange(-1, len(spans) - 1)
-        rows = np.arange(1, len(spans))
-        while len(rows := rows[end_ns[self.parent[rows]] < end_ns[rows]]):
-            self.parent[rows] = self.parent[self.parent[rows]]
-            rows = rows[self.parent[rows] >= 0]
+        end_ns = np.append(spans.end_ns, np.iinfo(np.int64).max)
+        rows = np.flatnonzero(end_ns[:-2] < end_ns[1:-1]) + 1
+        above = rows - 1
+        while len(rows):
+            self.parent[rows] = above = self.parent.take(above)
+            going = np.flatnonzero(end_ns.take(above) < end_ns.take(rows))
+            rows, above = rows.take(going), above.take(going)
 
     def innermost(self, time_ns: Ints) -> Ints:
         """The row of the innermost span that holds each time, or -1."""
@@ -90,8 +95,9 @@ class SpanTree:
         first, last = np.searchsorted(self.spans.start_ns, [time.start_ns[0], time.end_ns[-1]])
         earlier = [row for row in self.stack(int(time.start_ns[0])) if row < first]
         rows = np.append(np.array(earlier, dtype=np.int64), np.arange(first, last))
-        inside_ns = covered(time, self.spans.start_ns[rows], self.spans.end_ns[rows])
-        rows, inside_ns = rows[inside_ns > 0], inside_ns[inside_ns > 0]
+        inside_ns = covered(time, self.spans.start_ns.take(rows), self.spans.end_ns.take(rows))
+        some = np.flatnonzero(inside_ns)
+        rows, inside_ns = rows.take(some), inside_ns.take(some)
         names, parents = names[rows], self.parent[rows]
         level: Mask = parents < 0
         while level.any():
@@ -112,9 +118,11 @@ class Host:
 
     def tree(self, lane: int, *kinds: Kind) -> SpanTree:
         if (lane, kinds) not in self._trees:
-            spans = self._events[(self._events.lane == lane) & self._events.is_kind(*kinds)]
-            is_step = named(self.catalog, spans.name, PROFILER_STEP.match)
-            self._trees[lane, kinds] = SpanTree(spans[~is_step & (spans.end_ns > spans.start_ns)])
+            events = self._events
+            own = (events.lane == lane) & events.is_kind(*kinds) & (events.end_ns > events.start_ns)
+            rows = np.flatnonzero(own)
+            is_step = named(self.catalog, events.name.take(rows), PROFILER_STEP.match)
+            self._trees[lane, kinds] = SpanTree(events[rows[~is_step]])
         return self._trees[lane, kinds]
 
     def stack_at(self, lane: int, time_ns: int) -> tuple[str, ...]:
@@ -174,13 +182,15 @@ class Host:
     def families(self, tree: SpanTree) -> tuple[Ids, list[str]]:
         """Each span's name as an index into texts, with `batch 1` and `batch 2` as `batch N`."""
         if tree not in self._named:
-            names, index = np.unique(tree.spans.name, return_inverse=True)
+            names = np.flatnonzero(np.bincount(tree.spans.name))
             full = [self.catalog.names[name] for name in names.tolist()]
             stems = list(map(family, full))
             sizes = Counter(stems)
             texts = [s if sizes[s] > 1 else text for s, text in zip(stems, full, strict=True)]
             last = {text: at for at, text in enumerate(texts)}
-            self._named[tree] = np.array([last[text] for text in texts], np.uint32)[index], texts
+            table = np.zeros(names.max(initial=0) + 1, np.uint32)
+            table[names] = [last[text] for text in texts]
+            self._named[tree] = table.take(tree.spans.name), texts
         return self._named[tree]
 
     def _heaviest(

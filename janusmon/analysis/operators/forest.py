@@ -73,6 +73,8 @@ class Forest:
             count += len(rows)
         outside = Events.of([0])
         self.spans = Events.concat([*(tree.spans for _, tree in self._trees.values()), outside])
+        for first, tree in self._trees.values():  # so that the spans are held once
+            tree.spans = self.spans[first : first + len(tree.spans)]
         self.parent: Ints = np.concatenate([*parents, [-1]])
         is_module = _is_module(self.spans, catalog)
         roles = self.by_name(_roles) | np.where(self.spans.aux > 0, Role.NODE, 0)
@@ -99,8 +101,9 @@ class Forest:
 
     def _inherited(self, values: Ints, join: np.ufunc) -> Ints:
         above = self.parent
-        while (above >= 0).any():
-            values, above = join(values, np.where(above < 0, values, values[above])), above[above]
+        while above.max() >= 0:
+            values = np.where(above < 0, values, join(values, values.take(above)))
+            above = above.take(above)
         return values
 
     def enclosing(self, role: Role) -> Ints:
@@ -114,9 +117,9 @@ class Forest:
         if not chosen.any():
             return np.full(len(self), -1)
         found = np.where(chosen, np.arange(len(self)), self.parent)
-        rows = np.flatnonzero(found >= 0)
-        while len(rows := rows[(found[rows] >= 0) & ~chosen[found[rows]]]):
-            found[rows] = found[found[rows]]
+        found[-1] = -1
+        while not np.array_equal(further := found.take(found), found):
+            found = further
         return found
 
     def above(self, rows: Ints) -> Mask:
@@ -196,7 +199,8 @@ def _chosen(events: Events, catalog: Catalog) -> Events:
         return sum(1 << kind for kind, is_wanted in wanted.items() if is_wanted)
 
     keep = events.is_kind(*RANGES, Kind.FRAME)
-    keep[keep] = looked_up(events.name[keep], kinds) >> events.kind[keep] & 1 > 0
+    rows = np.flatnonzero(keep)
+    keep[rows] = looked_up(events.name.take(rows), kinds) >> events.kind.take(rows) & 1 > 0
     return events[keep | (events.is_kind(Kind.RANGE) & _is_module(events, catalog))]
 
 
