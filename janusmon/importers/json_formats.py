@@ -42,6 +42,8 @@ class _Document:
                 self._chrome.read(stream)
             else:
                 self._read_object()
+            while self._is_continued():
+                self._read_object()
         except Malformed:
             target.cut = True
         if stream.peek():
@@ -55,6 +57,11 @@ class _Document:
             raise Unreadable("is cut short or damaged before its first whole event")
         elif not self._found:
             raise UnknownKind("is JSON, but not a trace or a profile")
+
+    def _is_continued(self) -> bool:
+        """Proton writes a document for each stream. Those with clocks of their own cannot join."""
+        is_bare = replace(self._header, display_time_unit="") == Header()
+        return self._found == "traceEvents" and is_bare and self._stream.peek() == b"{"
 
     def _read_object(self) -> None:
         keys = self._stream.members()

@@ -1,6 +1,7 @@
 """What the names of driver calls and copies tell, in every vendor's spelling."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from janusmon.model.events import Direction, Flag, Kind
@@ -41,3 +42,10 @@ def copy_flags(text: str) -> int:
     name = f"{way[1]}to{way[2]}".replace("A", "D") if way else ""  # an array is on the device
     memory = Flag.PAGEABLE if "PAGEABLE" in upper else Flag.PINNED if "PINNED" in upper else 0
     return Direction.__members__.get(name, Direction.unknown) | memory
+
+
+def grid_in_blocks(items: Sequence[int], block: Sequence[int]) -> list[int] | None:
+    """HSA and OpenCL count a grid in work-items, not in blocks."""
+    if min(*items, *block) <= 0:
+        return None
+    return [-(-count // size) for count, size in zip(items, block, strict=True)]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec import Struct, field
 
 from janusmon.importers.json_stream import JsonStream
-from janusmon.importers.naming import call_kind, copy_flags
+from janusmon.importers.naming import call_kind, copy_flags, grid_in_blocks
 from janusmon.importers.spill import Spill
 from janusmon.importers.target import Ident, ImportWriter, int64
 from janusmon.model.demangle import demangle
@@ -198,9 +198,7 @@ class _Process:
         if info not in self._shapes:
             group, grid = info.workgroup_size, info.grid_size
             block = [group.x, group.y, group.z]
-            # HSA counts a grid in work-items, not in workgroups.
-            pairs = zip((grid.x, grid.y, grid.z), block, strict=True)
-            blocks = [-(-items // size) for items, size in pairs] if min(block) > 0 else None
+            blocks = grid_in_blocks((grid.x, grid.y, grid.z), block)
             self._shapes[info] = self._target.attributes(
                 grid=blocks, block=blocks and block, shared_bytes=info.group_segment_size
             )

@@ -1,7 +1,7 @@
 """The recording that one imported file becomes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -47,7 +47,7 @@ class ImportWriter:
         self.host: str | None = None
         self.rank: int | None = None
         self._sources: dict[object, int] = {}
-        self.devices: dict[Ident, int] = {}  # those that were used, by the file's index
+        self.devices: dict[object, int] = {}  # those that were used, by the file's index
         self._rows: list[Event] = []
         self._open: list[Event] = []
         self.progress: dict[int, Progress] = {}  # by source
@@ -63,11 +63,13 @@ class ImportWriter:
             self._sources[pid] = self.catalog.source(Source(key, pid=known))
         return self._sources[pid]
 
-    def device(self, index: Ident) -> int:
-        if index not in self.devices:
+    def device(self, index: Ident, owner: object = None) -> int:
+        """Each `owner` numbers its devices for itself."""
+        known = index if owner is None else (owner, index)
+        if known not in self.devices:
             key = f"{self.writer.info.key} {len(self.devices)}"
-            self.devices[index] = self.catalog.device(Device(key, _ident(index)))
-        return self.devices[index]
+            self.devices[known] = self.catalog.device(Device(key, _ident(index)))
+        return self.devices[known]
 
     def describe_source(self, source: int, **known: Any) -> None:
         self.catalog.source(replace(self.catalog.sources[source], **known))
@@ -119,6 +121,17 @@ class ImportWriter:
 
     def notify(self, text: str, warning: bool = False) -> None:
         self.writer.notify(Notice(text, warning))
+
+    def check_unmixed(self, source: int, pids: Collection[Ident]) -> None:
+        """`pids` launch the work of one source. If they are several, no gap can be explained."""
+        if len(pids) > 1:
+            self.writer.lose(Loss("dropped", 0, source, -TIME_LIMIT_NS, TIME_LIMIT_NS))
+            self.notify(
+                f"{self.writer.info.title} holds the launches of {len(pids)} processes, and does "
+                "not say whose each kernel is. Devices may be mixed up, and idle time counts as "
+                "missing. Open each process's own trace instead, or their folder.",
+                warning=True,
+            )
 
     def close(self) -> None:
         self._flush()

@@ -20,6 +20,7 @@ from janusmon.model.facts import Notice
 from janusmon.model.units import OnProgress
 from janusmon.recording.files import FileMedium
 from janusmon.recording.reader import is_recording
+from janusmon.session.cycles import join_cycles
 from janusmon.session.ranks import line_up
 from janusmon.session.repeats import repeats
 from janusmon.session.session import Session
@@ -68,6 +69,9 @@ def _store_of(opened: list[_Opened]) -> Store:
     store = Store()
     files = {store.add(each.medium): each for each in opened}
     foreign = {part for part, each in files.items() if each.imported and not _is_export(part)}
+    if joined := join_cycles(store, foreign):
+        media = ((each, joined.get(part, each.medium)) for part, each in files.items())
+        return _store_of([each._replace(medium=medium) for each, medium in media if medium])
     if repeated := repeats(store, foreign):
         store = Store()  # a catalog cannot forget the processes and devices of a part
         for part, each in files.items():

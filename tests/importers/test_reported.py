@@ -12,6 +12,12 @@ from tests.support.commands import janus
 _EXPECTED = Path(os.environ.get("JANUS_TRACES", "")) / "reported" / "expected.json"
 CASES = json.loads(_EXPECTED.read_text()) if _EXPECTED.is_file() else {"none": {}}
 HOLDING = [
+    "rocprof-v1-results.json",
+    "onnxruntime.json",
+    "unitrace.json",
+    "proton.chrome_trace",
+    "merged-ranks.json",
+    "cycles",
     "prefetch.json",
     "gate on prefetch.json",
     "gate on stalls.json",

@@ -1,23 +1,30 @@
 """Finds device work and warps in traces that mark them by labels, not by categories."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from janusmon.importers import xla
+from janusmon.importers.chrome import onnxruntime, unitrace
+from janusmon.importers.chrome.placed import Placed, work
 from janusmon.importers.chrome.processes import Processes
 from janusmon.importers.chrome.records import Label, TraceEvent, ident, text
-from janusmon.importers.naming import call_kind, copy_flags, is_call
+from janusmon.importers.chrome.rocprof_v1 import RocprofV1
+from janusmon.importers.naming import call_kind, is_call
 from janusmon.importers.target import Ident, ImportWriter, int64
 from janusmon.importers.xla import Meaning
 from janusmon.model.entities import LaneKind
-from janusmon.model.events import UNKNOWN_BYTES, WARP_BITS, Int64, Kind
+from janusmon.model.events import WARP_BITS, Int64, Kind
 
 _ROCM_PROFILE_DATA = re.compile(r"GPU(\d+)")
 _TENSORFLOW_1 = re.compile(r"/(?:device:)?gpu:(\d+)/(?:stream[:#](\d+)|stream:all|memcpy)", re.I)
 _ASCEND_HARDWARE = "Ascend Hardware"
 _ASCEND_KERNEL = re.compile(r"(?:KERNEL_)?(?:AI_?(?:CORE|CPU|VEC|VECTOR_CORE)|MIX_AI[CV])")
+_PROTON_SCOPES = ("scope", "metric")
+_NAMED_CATEGORIES = 12
+_CATEGORY_LENGTH = 40
 _SM = re.compile(r"(?:^sm|\bcore(?=\d+ cta))[ _#:=-]*(\d{1,9})\b", re.I)  # the second is Proton's
 _BLOCK = re.compile(r"(?:block|cta)[ _#:=-]*(\d{1,9})", re.I)
 _WARP = re.compile(r"(?<![a-z])warp[ _#:=-]*(\d{1,9})", re.I)
@@ -42,16 +49,19 @@ class Marks(Struct, gc=False):
         return {key: getattr(self, key) for key in xla.STATS}
 
 
-class Placed(NamedTuple):
-    lane: int
-    meaning: Meaning
-    aux: int = 0
-
-
 class _WarpLabels(NamedTuple):
     sm: int | None
     block: int | None
     warp: int | None
+
+
+def has_own_meaning(category: str | None, name: Label, pid: Label) -> bool:
+    """Device work and calls that are known by a category, but not as Kineto means it."""
+    return (
+        category == unitrace.WORK_CATEGORY
+        or unitrace.is_call(category, name)
+        or onnxruntime.is_work(category, pid)
+    )
 
 
 class Dialects:
@@ -62,12 +72,36 @@ class Dialects:
         self._processes = processes
         self._all_warps = all_warps
         self._warp_labels: dict[tuple[Label, Label], _WarpLabels] = {}
+        processes.take_ranks_from_names()
         names = processes.names
         self._npu = next((pid for pid in names if names[pid] == _ASCEND_HARDWARE), None)
         processes.pids_are_rows = self._npu is not None or any(
             _TENSORFLOW_1.match(name) or xla.DEVICE.search(name) for name in names.values()
         )
         processes.one_program |= any(self.device_of(pid) is not None for pid in names)
+        self._unitrace = unitrace.Unitrace(target, processes)
+        self._rocprof = RocprofV1(processes) if RocprofV1.wrote(processes) else None
+        if self._rocprof:
+            target.api, processes.one_program = "rocm", True
+
+    def overrules(self, event: TraceEvent, marks: Marks) -> bool:
+        """Whether a slice that has one of Kineto's categories is something else."""
+        return has_own_meaning(event.cat, event.name, event.pid) or self.is_warp(event, marks)
+
+    def note_no_work(self, categories: Collection[str | None]) -> None:
+        """It may be the trace of a profiler whose way of marking device work is not known."""
+        target = self._target
+        if any(lane.kind in (LaneKind.STREAM, LaneKind.SM) for lane in target.catalog.lanes):
+            return
+        names = sorted(f'"{each[:_CATEGORY_LENGTH]}"' for each in categories if each)
+        listed = ", ".join(names[:_NAMED_CATEGORIES])
+        if len(names) > _NAMED_CATEGORIES:
+            listed += f" and {len(names) - _NAMED_CATEGORIES:,} more"
+        seen = f"Its categories were all read as the host's: {listed}."
+        target.notify(
+            f"No device work was recognised in {target.writer.info.title}. "
+            + (seen if names else "It has no slice with a category.")
+        )
 
     def is_warp(self, event: TraceEvent, marks: Marks) -> bool:
         labels = self._labels(event)
@@ -85,10 +119,16 @@ class Dialects:
             return None if label.startswith("/job:") else int(found[2])
         return pid if label == _ASCEND_HARDWARE else None
 
-    def place(self, event: TraceEvent, marks: Marks) -> Placed | None:
+    def place(self, event: TraceEvent, marks: Marks, start_ns: int) -> Placed | None:
         """Where a slice goes and what it is; None if it only repeats others."""
         if self.is_warp(event, marks):
             return self._warp(event, marks)
+        if self._rocprof:
+            return self._rocprof.place(event, start_ns)
+        if event.cat == unitrace.WORK_CATEGORY:
+            return self._unitrace.place_work(event)
+        if onnxruntime.is_work(event.cat, event.pid):
+            return onnxruntime.place_work(event, self._target, self._processes)
         pid, tid, name = ident(event.pid), ident(event.tid), text(event.name)
         label = self._processes.names.get(pid, "")
         if marks.task_type is not None:
@@ -100,12 +140,18 @@ class Dialects:
             return None
         if (device := self.device_of(pid)) is not None:
             return self._on_device(device, label, event, marks)
+        if event.cat in _PROTON_SCOPES and (
+            (row := self._processes.thread_names.get((pid, tid), "")).startswith("Graph: Stream")
+        ):
+            return Placed(self._processes.stream(pid, row), Meaning(Kind.ANNOTATION))
         if marks.correlation_id is not None:
             meaning = xla.on_host(name, marks.stats())
+        elif onnxruntime.is_operator(event):
+            meaning = Meaning(Kind.OP)
         else:
             meaning = Meaning(*call_kind(name)) if is_call(name) else Meaning(Kind.RANGE)
         if meaning.kind == Kind.LAUNCH:
-            self._processes.launching_pid = pid
+            self._processes.launchers[pid] = unitrace.is_call(event.cat, name)
         return Placed(self._processes.thread(pid, tid), meaning)
 
     def _on_device(
@@ -115,7 +161,10 @@ class Dialects:
         if old := _TENSORFLOW_1.match(label):
             if old[2] is None:
                 return None
-            stream, meaning = int(old[2]), _work(name, Kind.COPY if "MEMCPY" in name else None)
+            stream, meaning = (
+                int(old[2]),
+                work(Kind.COPY if "MEMCPY" in name else Kind.KERNEL, name),
+            )
         elif new := xla.DEVICE.search(label):
             line = self._processes.thread_names.get((ident(event.pid), stream), text(stream))
             stream = xla.stream_of(new[1], line)
@@ -125,15 +174,17 @@ class Dialects:
                 meaning = xla.on_stream(self._target, name, marks.stats())
         else:
             self._target.api = "rocm"
-            meaning = _work(name, {"Copy": Kind.COPY, "Fill": Kind.MEMSET}.get(name[:4]))
-        return Placed(self._processes.stream(device, stream), meaning)
+            meaning = work(
+                {"Copy": Kind.COPY, "Fill": Kind.MEMSET}.get(name[:4], Kind.KERNEL), name
+            )
+        return Placed(self._processes.stream(ident(event.pid), stream, device), meaning)
 
     def _ascend(self, pid: Ident, tid: Ident, task_type: str) -> Placed:
         self._target.api = "ascend"
         if _ASCEND_KERNEL.fullmatch(task_type):
-            meaning = _work("", Kind.KERNEL)
+            meaning = work(Kind.KERNEL)
         elif task_type == "MEMCPY_ASYNC":
-            meaning = _work("", Kind.COPY)
+            meaning = work(Kind.COPY)
         else:
             meaning = Meaning(Kind.WAIT if "WAIT" in task_type else Kind.ANNOTATION)
         return Placed(self._processes.stream(pid, tid), meaning)
@@ -159,11 +210,6 @@ class Dialects:
             found = _SM.search(process), _BLOCK.search(f"{thread} {process}"), _WARP.search(thread)
             self._warp_labels[key] = _WarpLabels(*(int(x[1]) if x else None for x in found))
         return self._warp_labels[key]
-
-
-def _work(name: str, kind: Kind | None) -> Meaning:
-    flags = copy_flags(name) if kind == Kind.COPY else 0
-    return Meaning(kind or Kind.KERNEL, flags, value=UNKNOWN_BYTES)
 
 
 def _first(*values: int | None) -> int | None:

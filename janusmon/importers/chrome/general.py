@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from janusmon.importers.chrome.dialects import Dialects, Marks, Placed
+from janusmon.importers.chrome.dialects import Dialects, Marks
 from janusmon.importers.chrome.flows import Flows
 from janusmon.importers.chrome.kineto import Kineto, kind_of
+from janusmon.importers.chrome.placed import Placed
 from janusmon.importers.chrome.processes import Processes
 from janusmon.importers.chrome.records import NULL, TraceEvent, arguments, ident, text
 from janusmon.importers.chrome.times import NO_TIME, nanoseconds
@@ -80,11 +81,11 @@ class General:
         marks = arguments([each.event for each in begun], Marks)
         for (event, start_ns, _), marked in zip(begun, marks, strict=True):
             kind = kind_of(event.cat, event.name)
-            if kind in WORK and not self._dialects.is_warp(event, marked):
+            if kind in WORK and not self._dialects.overrules(event, marked):
                 lane = self._processes.stream(ident(event.pid), ident(event.tid))
                 placed: Placed | None = Placed(lane, Meaning(kind, value=-1))
             else:
-                placed = self._dialects.place(event, marked)
+                placed = self._dialects.place(event, marked, start_ns)
             if placed:
                 self._target.leave_open([self._event(event, start_ns, self._latest_ns, placed)])
 
@@ -107,9 +108,9 @@ class General:
         marks = arguments([each.event for each in slices], Marks)
         for each, marked in zip(slices, marks, strict=True):
             event, start_ns, end_ns = each
-            if kind_of(event.cat, event.name) and not self._dialects.is_warp(event, marked):
+            if kind_of(event.cat, event.name) and not self._dialects.overrules(event, marked):
                 categorised.append(each)
-            elif placed := self._dialects.place(event, marked):
+            elif placed := self._dialects.place(event, marked, start_ns):
                 self._target.add_one(self._event(event, start_ns, end_ns, placed))
         if categorised:
             events, starts, ends = zip(*categorised, strict=True)
@@ -120,13 +121,14 @@ class General:
         kind, flags, attrs, corr, value = placed.meaning
         if not corr and (kind in WORK or kind == Kind.LAUNCH):
             corr = self._flows.within(event, start_ns, end_ns)
-        name = self._target.catalog.name(text(event.name))
+        name = self._target.catalog.name(placed.name or text(event.name))
+        start_ns, end_ns = placed.times_ns or (start_ns, end_ns)
         return Event(
             start_ns, end_ns, kind, placed.lane, name, flags, attrs, corr, value, placed.aux
         )
 
     def _add_mark(self, event: TraceEvent, time_ns: int) -> None:
-        if placed := self._dialects.place(event, Marks()):
+        if placed := self._dialects.place(event, Marks(), time_ns):
             name = self._target.catalog.name(text(event.name))
             self._target.add_one(Event(time_ns, time_ns, Kind.MARK, placed.lane, name))
 
@@ -139,7 +141,7 @@ class General:
             target.lose("skipped", 1)
             return
         if (device := self._dialects.device_of(pid)) is not None:
-            lane = self._processes.samples(device)
+            lane = self._processes.samples(pid, device)
         else:
             lane = target.lane(self._processes.source(pid), LaneKind.SAMPLES, None)
         for key, value in values.items():

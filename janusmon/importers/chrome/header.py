@@ -64,16 +64,18 @@ class Header(Struct, rename="camel"):
     host_name: str | None = field(default=None, name="host_name")
 
     def apply(self, target: ImportWriter) -> None:
-        target.host = self.host_name
+        target.host = self.host_name or target.host
         if self.distributed_info and (self.distributed_info.rank or 0) >= 0:
             target.rank = self.distributed_info.rank
         if self.distributed_info:
             target.collectives.groups += self.distributed_info.groups()
         if self.base_time_nanoseconds:
             target.writer.pair_clocks(Clock(0, self.base_time_nanoseconds))
-        for device in self.device_properties:
-            if device.id in target.devices:
+        described = {device.id: device for device in self.device_properties}
+        for used in target.devices.values():
+            index = target.catalog.devices[used].index
+            if isinstance(index, int) and (device := described.get(index)):
                 properties = {key: getattr(device, key) for key in PROPERTY_NAMES}
                 properties["compute_capability"] = device.major and [device.major, device.minor]
                 properties["shared_bytes_per_sm"] = device.shared_bytes_per_sm or device.rocm_shared
-                target.describe_device(target.devices[device.id], device.name, properties)
+                target.describe_device(used, device.name, properties)

@@ -126,7 +126,8 @@ def kind_of(category: str | None, name: Label) -> Kind | None:
 def is_bookkeeping(phase: str, category: str | None, name: Label) -> bool:
     """The profiler's own span and marks, and flows that repeat what correlation ids say."""
     if phase in ("s", "t", "f"):
-        return category in ("fwdbwd", "async_cpu_to_gpu") or (
+        # The last is rocprof's, whose flows do not begin at their launches.
+        return category in ("fwdbwd", "async_cpu_to_gpu", "DataFlow") or (
             (category, name) == ("async", "launch")
         )
     return text(name).startswith(
@@ -146,7 +147,7 @@ class Kineto:
         self._keeps_values = Memo[int](
             lambda name: bool(_SHAPED_BY_VALUES.search(target.catalog.names[name]))
         )
-        self._pools = Memo(processes.samples)
+        self._pools = Memo[tuple[Label, Ident]](lambda x: processes.samples(ident(x[0]), x[1]))
         self._step_names: set[int] = set()
         self._last_steps: dict[int, int] = {}  # the latest end, by lane
         self._reserved: dict[int, float] = {}
@@ -182,7 +183,7 @@ class Kineto:
             api = _API.fullmatch(category or "")
             target.api = target.api or ("rocm" if "hip" in name[:5] else api[1] if api else "cuda")
             if kind == Kind.LAUNCH:
-                self._processes.launching_pid = ident(pid)
+                self._processes.launchers[ident(pid)] = True
         elif kind == Kind.COPY:
             flags = copy_flags(name)
         elif kind == Kind.OP and name.startswith("ProfilerStep#"):
@@ -192,23 +193,20 @@ class Kineto:
         if kind == Kind.ANNOTATION:
             lane = self._processes.stream(ident(pid), ident(tid))
         elif kind == Kind.OVERHEAD:
-            lane = target.lane(target.source(), LaneKind.THREAD, "profiler")
+            lane = target.lane(self._processes.program(ident(pid)), LaneKind.THREAD, "profiler")
         elif kind not in (*_ON_STREAM, Kind.MEMORY):
             lane = self._processes.thread(ident(pid), ident(tid))
         numbers = np.array([lane, target.catalog.name(name), kind << 8 | flags])
         return int(pack_key(*numbers))
 
-    def _stream(self, key: tuple[Label, Label]) -> int:
-        device, stream = map(ident, key)
-        return self._processes.stream(device, "all" if stream in _EVERY_STREAM else stream)
+    def _stream(self, key: tuple[Label, Label, Label]) -> int:
+        pid, device, stream = map(ident, key)
+        return self._processes.stream(pid, "all" if stream in _EVERY_STREAM else stream, device)
 
     def _fill_work(self, events: list[TraceEvent], rows: Events, chosen: Mask) -> None:
         found = arguments(events, _Work)
         rows.lane[chosen] = self._streams.column(
-            (
-                event.pid if args.device is None else args.device,
-                event.tid if args.stream is None else args.stream,
-            )
+            (event.pid, args.device, event.tid if args.stream is None else args.stream)
             for event, args in zip(events, found, strict=True)
         )
         rows.corr[chosen] = [args.correlation for args in found]
@@ -276,7 +274,9 @@ class Kineto:
         found, target = arguments(events, _Memory), self._target
         devices: list[Ident] = [None if a.device_type == _CPU else a.device for a in found]
         on_host = np.array([device is None for device in devices])
-        lanes = rows.lane[chosen] = self._pools.column(devices)
+        lanes = rows.lane[chosen] = self._pools.column(
+            zip(map(attrgetter("pid"), events), devices, strict=True)
+        )
         spaces = target.attributes(space="host"), target.attributes(space="device")
         rows.attrs[chosen] = np.where(on_host, *spaces)
         rows.value[chosen] = [args.size for args in found]

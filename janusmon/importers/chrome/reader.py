@@ -4,13 +4,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from janusmon.importers.chrome.dialects import Dialects, Marks
+from janusmon.importers.chrome.dialects import Dialects, Marks, has_own_meaning
 from janusmon.importers.chrome.flows import Flows
 from janusmon.importers.chrome.general import PHASES, General
 from janusmon.importers.chrome.header import Header
 from janusmon.importers.chrome.kineto import Kineto, is_bookkeeping, kind_of
 from janusmon.importers.chrome.native import FACTS_EVENT, Native
 from janusmon.importers.chrome.processes import Processes
+from janusmon.importers.chrome.ranks import move_ranks_to_pids
 from janusmon.importers.chrome.records import (
     NULL,
     Label,
@@ -51,6 +52,7 @@ class ChromeReader:
         self._routes = Memo(self._route)
         self._waiting = Spill(TraceEvent)
         self._sample: list[TraceEvent] = []
+        self._categories: set[str | None] = set()  # of slices
 
     def read(self, stream: JsonStream) -> None:
         """Read the array of events that the stream is at."""
@@ -74,8 +76,10 @@ class ChromeReader:
             general.add(events, UNIT_NS[unit])
         general.finish()
         self._kineto.finish()
-        self._processes.apply_names()
         header.apply(target)
+        self._processes.finish()
+        if not self.native.facts.info:
+            dialects.note_no_work(self._categories)
 
     def _settle_unit(self, header: Header, warps: bool) -> str:
         if unit := self._options.time_unit:
@@ -104,7 +108,11 @@ class ChromeReader:
             return _IGNORED
         if phase in ("s", "f"):
             return _FLOW
-        kind = None if self._all_warps else kind_of(category, name)
+        if phase in ("X", "B", "b", "S") and len(self._categories) < _SAMPLE_EVENTS:
+            self._categories.add(category)
+        is_dialect = has_own_meaning(category, name, pid)
+        self._processes.one_program |= is_dialect
+        kind = None if self._all_warps or is_dialect else kind_of(category, name)
         if kind is not None and phase in (("i", "I") if kind == Kind.MEMORY else ("X",)):
             return self._kineto.sites[category, name, pid, tid]
         return _LATER if phase in PHASES else _IGNORED
@@ -119,6 +127,7 @@ class ChromeReader:
             self.seen += 1
             self._target.collectives.described = True
             events = self.native.add(events)
+        move_ranks_to_pids(events)
         known = self._routes
         routes = np.fromiter([known[e.ph, e.cat, e.name, e.pid, e.tid] for e in events], np.int64)
         self._add_kineto(events, routes)
