@@ -8,7 +8,6 @@ from janusmon.backends.checks import Check, Feature, SelfTestDevice
 from janusmon.model.entities import Device
 from janusmon.model.errors import JanusError
 from janusmon.model.facts import Notice
-from janusmon.model.gauges import Gauge
 from janusmon.model.metrics import Metric
 
 
@@ -34,7 +33,7 @@ class GpuUse(NamedTuple):
 
 class GpuState(NamedTuple):
     device: Device
-    gauges: Mapping[Gauge, float]
+    gauges: Mapping[str, float]
     users: Mapping[int, GpuUse]  # by pid
     asleep: bool = False
 

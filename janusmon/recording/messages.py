@@ -72,6 +72,8 @@ class PollReply(Struct, frozen=True):
     finished: bool = False
     ending: bool = False  # no more events will come, and the bookkeeper has its last turn
     extras: dict[int, tuple[str, int]] = {}  # the name and size of each file beside the segments
+    title: str = ""
+    watched_pid: int | None = None  # of the program, whoever started it
 
 
 def send(connection: socket.socket, message: object) -> None:

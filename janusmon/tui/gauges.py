@@ -1,5 +1,6 @@
 """Gauges and counters, as a value for each cell of a row."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
@@ -48,7 +49,21 @@ def per_cell(samples: Events, grid: Grid, until_ns: int, hold_ns: int) -> Floats
     return np.where(counts > 0, sums / np.maximum(counts, 1), before)
 
 
-class Readings:
+class LatestGauges(ABC):
+    @abstractmethod
+    def latest(self, device: int | None, name: str) -> float | None: ...
+
+    def text(self, device: int | None, name: str) -> str:
+        return show(name, self.latest(device, name))
+
+    def ceiling(self, device: int | None, name: str) -> float | None:
+        """What a gauge is measured against, where there is such a thing."""
+        if name in LIMITS:
+            return self.latest(device, LIMITS[name])
+        return 100 if name.endswith(("_percent", "_celsius")) else None
+
+
+class Readings(LatestGauges):
     """The gauges of some time, by device and name. The host's have no device."""
 
     def __init__(self, run: Snapshot, grid: Grid) -> None:
@@ -86,18 +101,9 @@ class Readings:
             return None
         return float(samples.sample[-1])
 
-    def text(self, device: int | None, name: str) -> str:
-        return show(name, self.latest(device, name))
-
     def history(self, device: int | None, name: str, grid: Grid, until_ns: int) -> Floats:
         samples = self._series.get((device, name), Events.empty())
         return per_cell(samples, grid, until_ns, _hold_ns(samples))
-
-    def ceiling(self, device: int | None, name: str) -> float | None:
-        """What a gauge is measured against, where there is such a thing."""
-        if name in LIMITS:
-            return self.latest(device, LIMITS[name])
-        return 100 if name.endswith(("_percent", "_celsius")) else None
 
 
 def _hold_ns(samples: Events) -> int:

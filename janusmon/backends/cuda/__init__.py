@@ -7,7 +7,7 @@ from functools import partial
 from janusmon.backends.bench_device import BenchDevice
 from janusmon.backends.checks import Check, Feature, SelfTestDevice, works
 from janusmon.backends.cuda import cupti
-from janusmon.backends.protocol import Backend, Sampler, Switch, Switches, Tracing
+from janusmon.backends.protocol import Backend, Sampler, Surveyor, Switch, Switches, Tracing
 from janusmon.model.errors import JanusError
 from janusmon.model.facts import Notice
 from janusmon.model.metrics import FROM_DEVICE_APIS, Metric
@@ -50,6 +50,11 @@ class CudaBackend(Backend):
         from janusmon.backends.cuda.nvml import NvmlSampler
 
         return [partial(NvmlSampler, bool(switches.get("--gpm")))]
+
+    def surveyors(self) -> Iterable[Callable[[], Surveyor]]:
+        from janusmon.backends.cuda.survey import NvmlSurveyor
+
+        return [NvmlSurveyor]
 
     def checks(self, agent_works: bool) -> Iterable[Check]:
         from janusmon.backends.cuda.checks import check_nvidia

@@ -61,16 +61,16 @@ class NvmlSampler:
 
     def _read(self, meter: _Meter, pids: Sequence[int], slow: bool) -> list[GaugeSample]:
         gpu = meter.gpu
-        values = _board(gpu.handle) | _memory(gpu)
+        values = board_gauges(gpu.handle) | memory_gauges(gpu)
         if self._gpm:
             values |= self._activity(meter)
         if slow:
             meter.slow_due_s = time.monotonic() + _SLOW_PERIOD_S
-            values |= _limits(gpu.handle) | _pcie(gpu) | meter.nvlink.read()
+            values |= limit_gauges(gpu.handle) | _pcie(gpu) | meter.nvlink.read()
             values |= self._process_memory(gpu, pids)
         readings = _readings(gpu, values)
         for piece in gpu.slices:
-            own = _memory(piece) | {name: values.get(name) for name in _SHARED_WITH_SLICES}
+            own = memory_gauges(piece) | {name: values.get(name) for name in _SHARED_WITH_SLICES}
             readings += _readings(piece, own | (self._process_memory(piece, pids) if slow else {}))
         return readings
 
@@ -100,7 +100,7 @@ def _scaled(value: float | None, factor: float) -> float | None:
     return None if value is None else round(value * factor, 1)
 
 
-def _board(handle: Any) -> GaugeValues:
+def board_gauges(handle: Any) -> GaugeValues:
     busy = ask(nvml.nvmlDeviceGetUtilizationRates, handle)
     reasons = ask(nvml.nvmlDeviceGetCurrentClocksEventReasons, handle)
     if reasons is None:  # its name before driver 535
@@ -117,14 +117,14 @@ def _board(handle: Any) -> GaugeValues:
     }
 
 
-def _limits(handle: Any) -> GaugeValues:
+def limit_gauges(handle: Any) -> GaugeValues:
     return {
         Gauge.POWER_LIMIT: _scaled(ask(nvml.nvmlDeviceGetEnforcedPowerLimit, handle), 1e-3),
         Gauge.SM_CLOCK_MAX: ask(nvml.nvmlDeviceGetMaxClockInfo, handle, nvml.NVML_CLOCK_SM),
     }
 
 
-def _memory(gpu: Gpu) -> GaugeValues:
+def memory_gauges(gpu: Gpu) -> GaugeValues:
     if gpu.unified_memory:
         system = psutil.virtual_memory()
         used, total = system.total - system.available, system.total

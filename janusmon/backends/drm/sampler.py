@@ -50,7 +50,7 @@ class _Watched:
             properties={"pci": card.pci, "pci_id": card.pci_id, "driver": card.driver},
         )
 
-    def read(self, uses: Collection[CardUse], now_s: float) -> dict[Gauge, float]:
+    def read(self, uses: Collection[CardUse], now_s: float) -> dict[str, float]:
         if self._meter is None:
             self._meter = AmdMeter(self.card) if self.is_amd else IntelMeter(self.card)
             properties = self.device.properties | self._meter.properties

@@ -120,6 +120,7 @@ class Collector:
         settings, pid = self._settings, self._program.pid
         self._tree.root, self._tree.members = pid, tick.running
         self.server.pid = pid if settings.owns_program else None
+        self.server.watched_pid, self.server.title = pid, self._info.title
         tree = Source(f"{self._info.key}/tree", self._info.host, pid, settings.rank)
         self._sampling.record(self._writer, tree)
         if tick.now_ns - self._paired_ns >= _CLOCK_PAIRING_NS:

@@ -31,6 +31,8 @@ class ViewerServer:
         self, listener: socket.socket, recorder: Recorder, log: Path | None = None
     ) -> None:
         self.pid: int | None = None  # of the program that a viewer may stop
+        self.watched_pid: int | None = None
+        self.title = ""
         self._listener = listener
         self._recorder = recorder
         self._log = log
@@ -103,6 +105,8 @@ class ViewerServer:
             recorded_bytes=view.recorded_bytes,
             has_log=self._log is not None,
             pid=self.pid,
+            watched_pid=self.watched_pid,
+            title=self.title,
             finished=view.finished,
             ending=view.ending,
             extras={at: (x.path.name, size) for at, (x, size) in view.extras.items() if x.path},

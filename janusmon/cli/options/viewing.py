@@ -32,7 +32,7 @@ class Viewing:
         """Run the UI until the user quits. It may have asked the program to stop."""
         from janusmon.tui.app import show
 
-        show(session, self.theme, self.ascii_only or not _locale_is_utf8(), self.baseline)
+        show(session, self.theme, self.ascii_only, self.baseline)
 
 
 def _locale_is_utf8() -> bool:
@@ -65,6 +65,7 @@ def viewing_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_viewing(theme: str, ascii_only: bool, baseline: Path | None, **arguments: Any) -> Any:
         reading = arguments.get("reading", ReadOptions())
         earlier = reading.open(baseline) if baseline else None
+        ascii_only = ascii_only or not _locale_is_utf8()
         return command(viewing=Viewing(load_theme(theme), ascii_only, earlier), **arguments)
 
     return with_viewing

@@ -5,14 +5,14 @@ from janusmon.model.gauges import Gauge, throttled_by
 from janusmon.tui import gauges
 from janusmon.tui.draw.charts import meter
 from janusmon.tui.draw.text import Line, StyledText, joined, labelled, right
-from janusmon.tui.gauges import Readings
+from janusmon.tui.gauges import LatestGauges, Readings
 from janusmon.tui.timeline.rows import device_name
 
 _INKS = {Gauge.UTILIZATION: "compute", Gauge.MEMORY_USED: "comm", Gauge.POWER: "copy"}
 _ALARMING = {Gauge.MEMORY_USED: 0.9, Gauge.TEMPERATURE: 0.85}  # shares of the ceiling
 
 
-def against_limit(readings: Readings, device: int | None, name: str) -> str:
+def against_limit(readings: LatestGauges, device: int | None, name: str) -> str:
     """Such as 412/700 W; the value alone where it has no limit."""
     value, limit = readings.text(device, name), readings.ceiling(device, name)
     if limit is None or " " not in value:
@@ -22,7 +22,7 @@ def against_limit(readings: Readings, device: int | None, name: str) -> str:
     return f"{number if shown_limit.endswith(' ' + unit) else number + unit}/{shown_limit}"
 
 
-def metered(readings: Readings, device: int, name: Gauge, bar_cells: int, cells: int) -> Line:
+def metered(readings: LatestGauges, device: int, name: Gauge, bar_cells: int, cells: int) -> Line:
     value, limit = readings.latest(device, name), readings.ceiling(device, name)
     alarming = bool(value and limit and name in _ALARMING and value >= _ALARMING[name] * limit)
     text = against_limit(readings, device, name)
@@ -33,7 +33,7 @@ def metered(readings: Readings, device: int, name: Gauge, bar_cells: int, cells:
     return joined([bar, figure], " ")
 
 
-def throttling(readings: Readings, device: int) -> Line:
+def throttling(readings: LatestGauges, device: int) -> Line:
     """Why the clocks are held down; empty if they are not."""
     causes = throttled_by(int(readings.latest(device, Gauge.THROTTLE) or 0))
     return [StyledText(f"throttled by {causes}", "warning bold")] if causes else []

@@ -62,6 +62,12 @@ nvmlReturn_t nvmlInitWithFlags(unsigned flags) {
     return outcome;
 }
 
+nvmlReturn_t nvmlShutdown(void) {
+    require(started, "only what has been started is shut down");
+    started = false;
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned length) {
     return text(SYSTEM, "driver", version, length);
 }
@@ -170,6 +176,18 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
     if (outcome || room < *count)
         return outcome ? outcome : NVML_ERROR_INSUFFICIENT_SIZE;
     memcpy(processes, found, *count * sizeof *found);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
+                                             nvmlProcessUtilizationSample_t *samples,
+                                             unsigned *count, unsigned long long since_us) {
+    nvmlProcessUtilizationSample_t found = {.timeStamp = since_us + 1};
+    nvmlReturn_t outcome = ANSWER(NUMBER(device), "busiest", "%u %u", &found.pid, &found.smUtil);
+    *count = 1;
+    if (outcome || !samples)
+        return outcome ? outcome : NVML_ERROR_INSUFFICIENT_SIZE;
+    *samples = found;
     return NVML_SUCCESS;
 }
 

@@ -1,0 +1,1 @@
+"""`janus top`: the machine's GPUs and programs."""
