@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from janusmon.model import units
+from janusmon.model.entities import LaneKind
 from janusmon.model.events import Events, Floats, Kind
 from janusmon.model.gauges import LIMITS
 from janusmon.model.intervals import Window
@@ -75,6 +76,7 @@ class Readings(LatestGauges):
         blocks = (block for each in windows for block in run.store.blocks(each, [Kind.GAUGE]))
         events = Events.concat(blocks).by_start()
         catalog = run.catalog
+        self._working = {lane.device for lane in catalog.lanes if lane.kind == LaneKind.STREAM}
         hosts = {catalog.sources[source].host for source in run.sources or ()}
 
         def preference(each: int) -> tuple[bool, int]:
@@ -90,7 +92,9 @@ class Readings(LatestGauges):
 
     @property
     def devices(self) -> list[int]:
-        return sorted({device for device, _ in self._series if device is not None})
+        """Those that the program works on come first, before a laptop's idle graphics."""
+        gauged = {device for device, _ in self._series if device is not None}
+        return sorted(gauged, key=lambda device: (device not in self._working, device))
 
     def has(self, device: int | None, name: str) -> bool:
         return (device, name) in self._series
