@@ -268,6 +268,10 @@ class LoadedWindow:
         device = None if owner < 0 else owner
         return replace(view, window=window, device=device, label=device_label(self.catalog, owner))
 
+    def lost(self, view: DeviceView) -> Intervals:
+        """When kernels that the run lacks may have hidden the device's copies and collectives."""
+        return lost_time(self.store, [view.source]).clip(view.window)
+
     @cached_property
     def _ranges(self) -> dict[int, Events]:
         spans = self.events.only(*RANGES, Kind.STEP)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from msgspec.structs import replace
 
+from janusmon.importers.audit.auditor import Auditor
 from janusmon.importers.collectives import CollectiveContext
 from janusmon.model.entities import Attributes, Device, Lane, LaneKind, Source
 from janusmon.model.events import CALLS, WORK, Event, Events, Kind
@@ -41,6 +42,7 @@ class ImportWriter:
         self.on_progress = on_progress
         self.catalog = writer.catalog
         self.collectives = CollectiveContext(self.catalog)
+        self.auditor = Auditor(writer)
         self.cut = False
         self.end = End()
         self.api: str | None = None
@@ -95,14 +97,16 @@ class ImportWriter:
             # CUPTI gives both times as 0 when it could not collect them.
             timed &= (starts != 0) | (ends != 0) | ~events.is_kind(*WORK, *CALLS, Kind.WAIT)
         self.lose("untimed", len(events) - int(np.count_nonzero(timed)))
-        self.writer.add(events := events[timed])
+        if not timed.all():
+            self.auditor.add_untimed(events[~timed])
+        # What janus exported says itself what it lacks.
+        (self.writer if self.collectives.described else self.auditor).add(events := events[timed])
         if len(collectives := self.collectives.describe(events)):
             self.writer.add(collectives)
 
     def add_one(self, event: Event) -> None:
         if not (abs(event.start_ns) < TIME_LIMIT_NS and abs(event.end_ns) < TIME_LIMIT_NS):
-            self.lose("untimed", 1)
-            return
+            event = event._replace(start_ns=-TIME_LIMIT_NS, end_ns=-TIME_LIMIT_NS)
         self._rows.append(event)
         if len(self._rows) >= _BUFFERED_ROWS:
             self._flush()
@@ -133,10 +137,17 @@ class ImportWriter:
                 warning=True,
             )
 
+    def report_loss(self, text: str) -> None:
+        """Pass on the file's own word that it lacks records. Only their launches can count them."""
+        self.auditor.may_stop_early = True
+        self.notify(text, warning=True)
+
     def close(self) -> None:
         self._flush()
         self._rows = self.collectives.conclude()
         self._flush()
+        self.auditor.add_untimed(Events.from_rows(self._open))
+        self.auditor.close(self.api)
         for source in self._sources.values():
             self.describe_source(source, host=self.host, rank=self.rank)
         for device in self.devices.values():

@@ -10,6 +10,7 @@ from janusmon.analysis.common.rule_ids import RuleId
 from janusmon.analysis.device.tally import Account, idle_column
 from janusmon.analysis.device.view import DeviceView
 from janusmon.analysis.inquiry import Inquiry
+from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.ranks.calls import Participant
 from janusmon.analysis.ranks.matching import meetings_in
 from janusmon.analysis.rules.straggler import late_rank
@@ -40,6 +41,8 @@ def find(inquiry: Inquiry) -> Iterator[Finding]:
     on_device = inquiry.on_device
     column = "exposed_comm_ns" if on_device else idle_column(Cause.COMM)
     saving_ns = inquiry.saving(each[column] for each in inquiry.accounts)
+    if on_device and inquiry.matters(saving_ns):
+        saving_ns = round(saving_ns * _certain_share(inquiry.usual))
     late = None
     if inquiry.matters(saving_ns) and (late := late_rank(inquiry)):  # which is not blamed twice
         saving_ns -= inquiry.saving(
@@ -51,6 +54,13 @@ def find(inquiry: Inquiry) -> Iterator[Finding]:
         view = next(filter(None, map(inquiry.view_of, ranked)), None)
         finding = (_on_devices if on_device else _on_the_host)(inquiry, saving_ns, worst, view)
         yield _split(inquiry, finding, view, late.waited_ns if late else 0) if view else finding
+
+
+def _certain_share(loaded: LoadedWindow) -> float:
+    """Of the exposed time, that in which no kernel can have been lost."""
+    times = {view: view.cover.kernels - view.cover.compute for view in loaded.devices}
+    doubted_ns = sum((time & loaded.lost(view)).total_ns for view, time in times.items())
+    return 1 - doubted_ns / max(sum(view.budget.exposed_comm_ns for view in times), 1)
 
 
 def _split(inquiry: Inquiry, finding: Finding, view: DeviceView, blamed_ns: int) -> Finding:

@@ -159,8 +159,10 @@ class _Process:
         rest_ns = rows.column("duration_ns") - self._column(
             cost_column(HostCause.WAITING_FOR_INPUT)
         )
-        # Where events were lost, two steps may seem to be one.
+        # Where events were lost, two steps may seem to be one, and the edge after them slips.
         known = rows.column("dropped_ns") == 0
+        if not known.all():
+            known &= np.append(True, known[:-1]) & (rows.column("duration_ns") > 0)
         if known.sum() < MIN_STEPS:
             return
         self._leave_out_updates(rest_ns)

@@ -1,5 +1,6 @@
 """The keys beside `traceEvents`. Only those named here are decoded, so no environment is."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct, field
@@ -18,6 +19,11 @@ PROPERTY_NAMES = {
     "shared_bytes_per_sm": "sharedMemPerMultiprocessor",
 }
 """Kineto's name for each of a device's properties."""
+
+_LOGGED_LOSS = re.compile(
+    r"(?:CUPTI|GPU) stopped early\? = (?:1|true)|Exceeded max GPU buffer count"
+    r"|Dropped [1-9]\d{0,18} activity records"
+)
 
 
 class _Group(Struct):
@@ -62,6 +68,9 @@ class Header(Struct, rename="camel"):
     display_time_unit: str = ""
     distributed_info: _Distributed | None = None
     host_name: str | None = field(default=None, name="host_name")
+    errors: list[str] = field(default=[], name="ERROR")
+    warnings: list[str] = field(default=[], name="WARNING")
+    information: list[str] = field(default=[], name="INFO")
 
     def apply(self, target: ImportWriter) -> None:
         target.host = self.host_name or target.host
@@ -69,6 +78,11 @@ class Header(Struct, rename="camel"):
             target.rank = self.distributed_info.rank
         if self.distributed_info:
             target.collectives.groups += self.distributed_info.groups()
+        if logged := _LOGGED_LOSS.search("\n".join(self.errors + self.warnings + self.information)):
+            target.report_loss(
+                f'The profiler logged "{logged[0]}": its buffers filled, so device records may be '
+                "lost or stop early. Profile fewer steps."
+            )
         if self.base_time_nanoseconds:
             target.writer.pair_clocks(Clock(0, self.base_time_nanoseconds))
         described = {device.id: device for device in self.device_properties}

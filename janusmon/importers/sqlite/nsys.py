@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from janusmon.importers.json_stream import decode
 from janusmon.importers.memo import Memo
 from janusmon.importers.sqlite.activities import (
@@ -17,6 +19,7 @@ from janusmon.importers.target import ImportWriter
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import Event, Int64, Kind
 from janusmon.model.facts import Clock
+from janusmon.model.names import printable
 
 _API_VERSION = re.compile(r"_v\d{4,}$")
 # What PyTorch's emit_nvtx appends to an operator's name.
@@ -26,6 +29,10 @@ _NVTX_MARK, _NVTX_DOMAIN = 34, 75
 _NVTX_RANGES = (59, 60, 70, 71)
 _SPACES = {0: "host", 1: "pinned", 4: "managed", 6: "managed"}  # ENUM_CUDA_MEM_KIND
 _FREE = 1
+_SEVERE = 2, 3  # ENUM_DIAGNOSTIC_SEVERITY_LEVEL: a warning, an error
+_LOSS = re.compile(r"not all .{0,40}(?:CUDA|CUPTI|GPU)|\b(?:lost|dropped)\b|overflow", re.I)
+_OF_DEVICES = re.compile(r"CUDA|CUPTI|GPU")
+_MAX_REPORTS = 3
 _GPU_COLUMNS = (
     "id name:TEXT uuid:TEXT memoryBandwidth smCount totalMemory computeMajor computeMinor "
     "threadsPerWarp maxWarpsPerSm maxBlocksPerSm maxRegistersPerSm maxShmemPerSm"
@@ -58,6 +65,7 @@ class Nsys:
         self._read_nvtx()
         self._read_memory()
         self._describe()
+        self._read_diagnostics()
 
     def _string(self, key: int) -> str:
         return self._strings.get(key) or f"(lost name {key})"
@@ -87,14 +95,18 @@ class Nsys:
         names: Memo[int] = Memo(
             lambda key: target.catalog.name(_API_VERSION.sub("", self._string(key)))
         )
-        columns = "start end globalTid nameId correlationId"
+        columns = "start end globalTid nameId correlationId returnValue"
         for table in ("RUNTIME", "DRIVER", "OVERHEAD"):
             for rows in self._database.batches(PREFIX + table, columns):
                 lane, name = threads.column(rows["globalTid"]), names.column(rows["nameId"])
                 if table == "OVERHEAD":
                     target.add(events_of(rows, kind=Kind.OVERHEAD, lane=lane, name=name, corr=0))
                 else:
-                    target.add(calls_of(rows, lane, name, target.catalog))
+                    calls = calls_of(rows, lane, name, target.catalog)
+                    # A launch that failed ran nothing, so no work of its is missing.
+                    failed = (np.array(rows["returnValue"]) > 0) & calls.is_kind(Kind.LAUNCH)
+                    calls.kind[failed] = Kind.CALL
+                    target.add(calls)
 
     def _read_nvtx(self) -> None:
         target = self._target
@@ -137,6 +149,14 @@ class Nsys:
             value = -max(size, 0) if operation == _FREE else size
             details = target.attributes(space=space), max(corr, 0), value, address
             target.add_one(Event(time_ns, time_ns, Kind.MEMORY, lane, 0, 0, *details))
+
+    def _read_diagnostics(self) -> None:
+        """Most warnings are of helper processes that never used a device, and are passed over."""
+        rows = self._database.rows("DIAGNOSTIC_EVENT", "severity text:TEXT")
+        texts = (printable((text or "")[:200]) for level, text in rows if level in _SEVERE)
+        losses = dict.fromkeys(x for x in texts if _LOSS.search(x) and _OF_DEVICES.search(x))
+        for text in list(losses)[:_MAX_REPORTS]:
+            self._target.report_loss(f"Nsight Systems warned: {text}")
 
     def _describe(self) -> None:
         database, target = self._database, self._target

@@ -26,7 +26,7 @@ def exposed_copies(inquiry: Inquiry, pageable: bool) -> Exposed | None:
     loaded = inquiry.usual
     chosen = {view: _copies(view, pageable) for view in loaded.devices if len(view.cover.kernels)}
     exposed = {
-        view: Intervals.of(copies).clip(loaded.window) - view.cover.kernels
+        view: Intervals.of(copies).clip(loaded.window) - view.cover.kernels - loaded.lost(view)
         for view, copies in chosen.items()
     }
     exposed_ns = {view: time.total_ns for view, time in exposed.items()}
