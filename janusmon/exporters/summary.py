@@ -12,6 +12,7 @@ def summary_tables(store: Store) -> dict[str, Any]:
     if span is None:
         return store.info.reported or {"kernels": {}, "transfers": {}}
     kernels, copies = (store.totals().where(kind) for kind in (Kind.KERNEL, Kind.COPY))
+    ways = copies.flags & Flag.DIRECTION
     pairs = kernels.by((catalog.lane_devices()[kernels.lane] + 1) << 32 | kernels.name).items()
     busiest = {
         key & 0xFFFFFFFF: ((key >> 32) - 1, row.total_ns)
@@ -35,11 +36,11 @@ def summary_tables(store: Store) -> dict[str, Any]:
         "transfers": {
             direction_name(code): {
                 "count": row.count,
-                "bytes": row.size_bytes if row.sized else None,
+                "bytes": row.size_bytes if row.sized == row.count else None,
                 "time_us": row.total_ns / 1000,
-                "bandwidth_gbps": _gigabytes_per_s(row),
+                "bandwidth_gbps": (rate := copies[ways == code].bytes_per_s) and rate / 1e9,
             }
-            for code, row in copies.by(copies.flags & Flag.DIRECTION).items()
+            for code, row in copies.by(ways).items()
         },
     }
 

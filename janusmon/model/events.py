@@ -89,6 +89,7 @@ class Flag(IntEnum):
     PINNED = 0x10  # the host side of a copy is known to be pinned
     BLOCKING = 0x20  # a launch that returns only when its work is done; a collective on the host
     UNFINISHED = 0x40  # open work that is known not to have finished, and not just undelivered
+    UNSIZED = 0x80  # only in the keys of totals: copies and memsets of no known size
 
 
 def direction_name(flags: int) -> str:

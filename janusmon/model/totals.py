@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from janusmon.model.events import WORK, Events, Ints, Kind, Mask, stable_order
+from janusmon.model.events import WORK, Events, Flag, Ints, Kind, Mask, stable_order
 from janusmon.model.intervals import Window
 
 Columns: TypeAlias = dict[str, Ints]
@@ -34,6 +34,13 @@ def pack_key(lane: Ints, name: Ints, low: Ints) -> Ints:
 
 def unpack_key(key: Ints) -> tuple[Ints, Ints, Ints]:
     return key >> 40, key >> 16 & 0xFFFFFF, key & 0xFFFF
+
+
+def rate_of_sized(sizes_bytes: Iterable[int | None], times_ns: Iterable[int]) -> float | None:
+    """Bytes a second, from only the copies whose size is known."""
+    known = [(x, ns) for x, ns in zip(sizes_bytes, times_ns, strict=True) if x is not None]
+    total_ns = sum(ns for _, ns in known)
+    return sum(x for x, _ in known) / total_ns * 1e9 if total_ns else None
 
 
 def _fold(table: Columns) -> Columns:
@@ -101,6 +108,9 @@ class Totals:
     def of(cls, events: Events) -> Totals:
         lane, name = events.lane.astype(np.int64), events.name.astype(np.int64)
         key = pack_key(lane, name, events.kind.astype(np.int64) << 8 | events.flags)
+        # In rows of their own, so that the time of those that have a size is known.
+        moves = np.flatnonzero(events.is_kind(Kind.COPY, Kind.MEMSET))
+        key[moves[events.value[moves] < 0]] |= int(Flag.UNSIZED)
         order = _grouping(key, name)
         key = key[order]
         firsts = np.flatnonzero(np.append(len(key) > 0, key[1:] != key[:-1]))
@@ -150,7 +160,7 @@ class Totals:
 
     @property
     def flags(self) -> Ints:
-        return self.rows["key"] & 0xFF
+        return self.rows["key"] & (0xFF ^ Flag.UNSIZED)
 
     @property
     def max_ns(self) -> Ints:
@@ -190,6 +200,17 @@ class Totals:
         """None unless every event has a size."""
         known = self.rows["sized"].sum() == self.count
         return int(self.rows["size_bytes"].sum()) if known else None
+
+    @property
+    def sized(self) -> Totals:
+        """The rows whose events all have a size."""
+        return self[self.rows["sized"] == self.rows["count"]]
+
+    @property
+    def bytes_per_s(self) -> float | None:
+        """Of only the events that have a size."""
+        sized = self.sized
+        return (sized.size_bytes or 0) / sized.total_ns * 1e9 if sized.total_ns else None
 
     @property
     def longest_ns(self) -> int:

@@ -31,8 +31,8 @@ def size(size_bytes: float | None) -> str:
     return _scaled(size_bytes, ("B", "kB", "MB", "GB", "TB"))
 
 
-def rate(bytes_per_s: float) -> str:
-    return size(bytes_per_s) + "/s"
+def rate(bytes_per_s: float | None) -> str:
+    return UNKNOWN if bytes_per_s is None else size(bytes_per_s) + "/s"
 
 
 def flops(count: float | None) -> str:

@@ -65,8 +65,8 @@ class StatusLines:
 
 def _copied(totals: Totals) -> str:
     copies = totals.where(Kind.COPY)
-    sized = [row for row in copies.by(np.arange(len(copies))).values() if row.sized]
-    if not sized:
+    if not len(sized := copies.sized):
         return f"{copies.count:,} copies"
-    size_bytes, total_ns = sum(row.size_bytes for row in sized), sum(row.total_ns for row in sized)
-    return f"copied {units.size(size_bytes)} at {units.bandwidth(size_bytes, total_ns)}"
+    size_bytes, others = sized.size_bytes, copies.count - sized.count
+    copied = f"copied {units.size(size_bytes)} at {units.bandwidth(size_bytes, sized.total_ns)}"
+    return f"{copied} (and {others:,} of unknown size)" if others else copied

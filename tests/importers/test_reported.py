@@ -18,10 +18,22 @@ HOLDING = [
     "proton.chrome_trace",
     "merged-ranks.json",
     "cycles",
+    "dropped-kernels.json",
+    "no-device-records.json",
+    "cut-off-by-kineto.json",
+    "untimed-steps.json",
+    "nsight-lost.sqlite",
     "prefetch.json",
     "gate on prefetch.json",
     "gate on stalls.json",
+    "zero-start.json",
+    "far-off.json",
+    "inflated-rocm.json",
+    "slow-launch.json",
+    "buffer-request.json",
     "all-reduce.json",
+    "page-faults.sqlite",
+    "some-bytes.json",
 ]
 
 

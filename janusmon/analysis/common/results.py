@@ -38,6 +38,7 @@ class TransferTotal:
     total_ns: int
     bytes: int | None
     pageable_count: int = 0
+    bytes_per_s: float | None = None  # of the copies whose size is known
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,10 +47,12 @@ class RuleId(StrEnum):
     STRAGGLER = "straggler", Urgency.ADVICE, Topic.UTILIZATION, Topic.COMMUNICATION
     HOST_STARVED = "host-starved", Urgency.ADVICE, Topic.UTILIZATION
     LAUNCH_BOUND = "launch-bound", Urgency.ADVICE, Topic.UTILIZATION, Topic.KERNELS, Topic.FUSION
+    SLOW_LAUNCH = "slow-launch", Urgency.ADVICE, Topic.UTILIZATION, Topic.STREAMS
     OVER_SYNC = "over-sync", Urgency.ADVICE, Topic.UTILIZATION, Topic.STREAMS
     QUEUED_IDLE = "queued-idle", Urgency.ADVICE, Topic.UTILIZATION, Topic.STREAMS
     PAGEABLE_COPY = "pageable-copy", Urgency.ADVICE, Topic.TRANSFERS, Topic.MEMORY_PLAN
     EXPOSED_COPY = "exposed-copy", Urgency.ADVICE, Topic.TRANSFERS, Topic.MEMORY_PLAN, Topic.STREAMS
+    PAGE_FAULTS = "page-faults", Urgency.ADVICE, Topic.TRANSFERS, Topic.MEMORY_PLAN
     EXPOSED_COMM = (
         "exposed-comm",
         Urgency.ADVICE,

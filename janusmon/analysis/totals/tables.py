@@ -9,7 +9,7 @@ from janusmon.importers.naming import copy_flags
 from janusmon.model.catalog import Catalog
 from janusmon.model.entities import Attributes
 from janusmon.model.events import RANGES, Flag, Kind, direction_name
-from janusmon.model.totals import Totals
+from janusmon.model.totals import Totals, rate_of_sized
 
 Percentiles = dict[int, tuple[int, int]]
 """The 50th and 95th percentile of each kernel name."""
@@ -63,9 +63,8 @@ def _transfers(totals: Totals) -> list[TransferTotal]:
     for code in np.unique(copies.flags & Flag.DIRECTION).tolist():
         own = copies[copies.flags & Flag.DIRECTION == code]
         pageable = own[own.flags & Flag.PAGEABLE != 0].count
-        found.append(
-            TransferTotal(direction_name(code), own.count, own.total_ns, own.size_bytes, pageable)
-        )
+        sums = own.count, own.total_ns, own.size_bytes
+        found.append(TransferTotal(direction_name(code), *sums, pageable, own.bytes_per_s))
     return found
 
 
@@ -93,12 +92,14 @@ def _reported_transfers(reported: Attributes) -> list[TransferTotal]:
     found = []
     for direction, listed in entries.items():
         sizes = [_number(entry, "bytes") for entry in listed]
+        times_ns = [_number(entry, "time_us", 1e3) or 0 for entry in listed]
         found.append(
             TransferTotal(
                 direction,
                 sum(_number(entry, "count") or 1 for entry in listed),
-                sum(_number(entry, "time_us", 1e3) or 0 for entry in listed),
+                sum(times_ns),
                 None if None in sizes else sum(filter(None, sizes)),
+                bytes_per_s=rate_of_sized(sizes, times_ns),
             )
         )
     return found

@@ -29,6 +29,7 @@ _DIRECTIONS = dict(
     enumerate("unknown HtoD DtoH HtoD DtoH DtoD DtoD DtoD DtoD HtoH PtoP HtoD DtoH DtoD".split())  # noqa: SIM905
 )
 _FIRST_MIGRATION = 11
+_USERS_PREFETCH = 1  # ENUM_CUDA_UNIF_MEM_MIGRATION
 _STREAM_WAIT_EVENT = 2
 
 
@@ -85,17 +86,17 @@ class Activities:
         names: Memo[int] = Memo(
             lambda way: self.target.catalog.name(f"Memcpy {_DIRECTIONS.get(way, 'unknown')}")
         )
-        columns = f"{_PLACE} bytes copyKind srcKind dstKind srcDeviceId dstDeviceId"
+        columns = f"{_PLACE} bytes copyKind srcKind dstKind srcDeviceId dstDeviceId migrationCause"
         for table in ("MEMCPY", "MEMCPY2"):
             for rows in self.database.batches(PREFIX + table, columns):
                 ways = rows["copyKind"]
-                ends = zip(ways, rows["srcDeviceId"], rows["dstDeviceId"], strict=True)
+                ends = rows["srcDeviceId"], rows["dstDeviceId"], rows["migrationCause"]
                 self._add(
                     rows,
                     kind=Kind.COPY,
                     name=names.column(ways),
                     flags=flags.column(zip(ways, rows["srcKind"], rows["dstKind"], strict=True)),
-                    attrs=routes.column(ends),
+                    attrs=routes.column(zip(ways, *ends, strict=True)),
                     value=rows["bytes"],
                 )
 
@@ -106,13 +107,14 @@ class Activities:
             return direction | Flag.PAGEABLE
         return direction | (Flag.PINNED if self.pageable + 1 in sides else 0)
 
-    def _route(self, key: tuple[int, int, int]) -> int:
-        way, sender, receiver = key
+    def _route(self, key: tuple[int, ...]) -> int:
+        way, sender, receiver, cause = key
         between = _DIRECTIONS.get(way) == "PtoP" and min(sender, receiver) >= 0
         return self.target.attributes(
             src_device=sender if between else None,
             dst_device=receiver if between else None,
             migration=way >= _FIRST_MIGRATION or None,
+            on_demand=(way >= _FIRST_MIGRATION and cause > _USERS_PREFETCH) or None,
         )
 
     def _read_waits(self) -> None:

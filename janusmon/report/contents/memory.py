@@ -14,10 +14,11 @@ from janusmon.analysis.common.results import Analysis, MemorySpace
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.model.gauges import Gauge
 from janusmon.model.intervals import Window
+from janusmon.model.totals import rate_of_sized
 from janusmon.model.units import duration, size
 from janusmon.report.contents import profile_data
 from janusmon.report.contents.topics import memory_plan
-from janusmon.report.contents.topics.transfers import MOVED, moved
+from janusmon.report.contents.topics.transfers import MOVED
 from janusmon.report.document import Cell, Preformatted, Report, Section, Table, Unit
 from janusmon.report.drawing import plots
 from janusmon.report.drawing.charts import Chart, Series
@@ -140,8 +141,8 @@ def _by_origin(listed: Sequence[Transfer]) -> Table:
         alike[each.launched_in, each.direction, each.host_memory].append(each)
     rows: list[list[Cell]] = []
     for key, own in sorted(alike.items(), key=lambda item: -sum(x.duration_ns for x in item[1])):
-        time_ns, sizes = sum(each.duration_ns for each in own), [each.bytes for each in own]
+        times_ns, sizes = [each.duration_ns for each in own], [each.bytes for each in own]
         size_bytes = None if None in sizes else sum(filter(None, sizes))
-        rows.append([*key, *moved(len(own), time_ns, size_bytes)])
+        rows.append([*key, len(own), sum(times_ns), size_bytes, rate_of_sized(sizes, times_ns)])
     columns = Unit.NAME("launched in") + Unit.TEXT("direction", "host memory") + MOVED
     return Table(columns, rows, _ROWS)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from janusmon.model.events import Kind, direction_name, memory_kind
 from janusmon.model.totals import Totals
-from janusmon.model.units import bandwidth, count, size
+from janusmon.model.units import count, rate, size
 from janusmon.tui.draw.table import ViewColumn, figure
 from janusmon.tui.draw.text import Line, StyledText
 from janusmon.tui.state import Listing
@@ -20,10 +20,7 @@ class Route:
     size_bytes: int | None  # None unless every copy's is known
     max_ns: int | None
     match: Match
-
-    @property
-    def bytes_per_ns(self) -> float:
-        return (self.size_bytes or 0) / max(self.total_ns, 1)
+    bytes_per_s: float | None  # of those whose size is known
 
 
 def routes(listing: Listing) -> list[Route]:
@@ -35,14 +32,15 @@ def routes(listing: Listing) -> list[Route]:
         found.append(_route(own, direction_name(flags), memory_kind(flags), match))
     if not copies:  # A profile with no timeline has only these.
         found += [
-            Route(each.direction, "", each.count, each.total_ns, each.bytes, None, Match(()))
-            for each in listing.tables.transfers
+            Route(x.direction, "", x.count, x.total_ns, x.bytes, None, Match(()), x.bytes_per_s)
+            for x in listing.tables.transfers
         ]
     return sorted(found, key=lambda route: -route.total_ns)
 
 
 def _route(own: Totals, name: str, memory: str, match: Match) -> Route:
-    return Route(name, memory, own.count, own.total_ns, own.size_bytes, own.longest_ns, match)
+    sums = own.count, own.total_ns, own.size_bytes, own.longest_ns
+    return Route(name, memory, *sums, match, own.bytes_per_s)
 
 
 def _name(route: Route) -> Line:
@@ -59,9 +57,7 @@ COLUMNS: list[ViewColumn[Route]] = [
     figure("count", lambda x: x.count, count, 9, drop=2),
     figure("bytes", lambda x: x.size_bytes, size, drop=1),
     figure("time", lambda x: x.total_ns),
-    ViewColumn(
-        "bandwidth", lambda x: bandwidth(x.size_bytes, x.total_ns), 10, lambda x: -x.bytes_per_ns
-    ),
+    ViewColumn("bandwidth", lambda x: rate(x.bytes_per_s), 10, lambda x: -(x.bytes_per_s or 0)),
     ViewColumn("mean size", _mean_size, 10, drop=3),
     figure("longest", lambda x: x.max_ns, width=9, drop=4),
 ]

@@ -70,7 +70,7 @@ class Copies(Screen):
 
     def _chart(self, route: copies.Route, width: int, height: int) -> list[Line]:
         run, marked, cells = self.state.run, self.state.marked, width - AXIS
-        if height < _CHART_ROWS[0] or not route.size_bytes or not route.match.kinds:
+        if height < _CHART_ROWS[0] or not route.bytes_per_s or not route.match.kinds:
             return []
         grid = recent_grid(self.state, cells)
         title = f"Bandwidth of {route.name} {route.memory}".strip() + " while copying"

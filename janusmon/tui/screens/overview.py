@@ -2,7 +2,7 @@
 
 from janusmon.analysis.common.results import DeviceDiagnosis, Diagnosis
 from janusmon.model.events import RANGES, WORK, Kind
-from janusmon.model.units import bandwidth, duration
+from janusmon.model.units import duration, rate
 from janusmon.tui.background import Later
 from janusmon.tui.draw.layout import beside, rule, share_rows, sized, split
 from janusmon.tui.draw.table import TableView
@@ -129,7 +129,7 @@ class Overview(Screen):
         rates = [
             labelled(
                 f"{x.name} {x.memory}".strip(),
-                bandwidth(x.size_bytes, x.total_ns) if x.size_bytes else duration(x.total_ns),
+                rate(x.bytes_per_s) if x.bytes_per_s else duration(x.total_ns),
             )
             for x in self._copies.rows
             if x.match.kinds != (Kind.MEMSET,)

@@ -15,6 +15,7 @@ from janusmon.analysis.inquiry import Inquiry
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.rules.host_advice import CROWDED_LOADING_ADVICE, host_advice
 from janusmon.analysis.rules.wording import amount, culprit, doing, without_folders
+from janusmon.analysis.waiting.slow_calls import held_up
 from janusmon.analysis.waiting.unwaited import Unwaited
 from janusmon.model.events import Ints, Kind
 from janusmon.model.gauges import Gauge
@@ -31,7 +32,7 @@ def find(inquiry: Inquiry) -> Iterator[Finding]:
     """One for each cause that matters. Those that do not are added to the largest."""
     starved = {each: Counter(each.starved_by_cause) for each in inquiry.accounts}
     if inquiry.matters(inquiry.saving(each.total() for each in starved.values())):
-        left = _left_by_over_sync(inquiry.usual)
+        left = _left_by_other_rules(inquiry.usual)
         for each in starved.values():
             each[HostCause.HOST_CODE] = round(each[HostCause.HOST_CODE] * left)
     totals = sum(starved.values(), Counter[HostCause]())
@@ -65,14 +66,17 @@ def _without_a_cpu(inquiry: Inquiry, crowded: dict[Gauge, float], between_ns: in
     )
 
 
-def _left_by_over_sync(loaded: LoadedWindow) -> float:
-    """The share of the time in plain host code that is not put down to the waits before it."""
+def _left_by_other_rules(loaded: LoadedWindow) -> float:
+    """The share of the time in plain host code that is not put down to waits or slow launches."""
     replays = [Unwaited(loaded, view) for view in loaded.devices]
     hidden_ns = sum(each.hidden_ns for each in replays)
-    if not hidden_ns or not loaded.matters(loaded.saving(each.saving_ns for each in replays)):
-        return 1
-    plain = (_starved_by(loaded, view, HostCause.HOST_CODE) for view in loaded.devices)
-    return 1 - hidden_ns / sum(time.total_ns for time in plain)
+    if hidden_ns and not loaded.matters(loaded.saving(each.saving_ns for each in replays)):
+        hidden_ns = 0
+    plain = [_starved_by(loaded, view, HostCause.HOST_CODE) for view in loaded.devices]
+    for times in zip(*(held_up(loaded, view) for view in loaded.devices), strict=True):
+        if loaded.matters(loaded.saving(time.total_ns for time in times)):
+            hidden_ns += sum((time & own).total_ns for time, own in zip(times, plain, strict=True))
+    return max(1 - hidden_ns / sum(time.total_ns for time in plain), 0) if hidden_ns else 1
 
 
 def _finding(

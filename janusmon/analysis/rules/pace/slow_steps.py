@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from janusmon.analysis.breakdowns.difference import Difference, Grown, Sample, difference
+from janusmon.analysis.common.columns import covered, sums
 from janusmon.analysis.common.labels import brief, source_label
 from janusmon.analysis.common.results import Finding, HostCause, Instance
 from janusmon.analysis.common.rule_ids import RuleId
@@ -17,9 +18,10 @@ from janusmon.analysis.inquiry import Inquiry
 from janusmon.analysis.rules.host_advice import host_advice
 from janusmon.analysis.steps.origins import stem
 from janusmon.analysis.steps.outliers import Grew, Outlier
+from janusmon.analysis.waiting.slow_calls import overheads
 from janusmon.model.events import CALLS, RANGES, WORK, Kind
 from janusmon.model.gauges import Gauge
-from janusmon.model.intervals import Window
+from janusmon.model.intervals import Intervals, Window
 from janusmon.model.ledger import Measure, Way
 from janusmon.model.units import duration
 from janusmon.model.vendors import computes_on_host
@@ -33,6 +35,7 @@ _CLOCK_DROP = 0.95
 _HOTTER = 5  # degrees
 _MAX_LOOKED_AT = 1 << 19  # events
 
+_IDLING = Grew.HOST, Grew.QUEUED, Grew.SHORT_GAPS
 _WHAT = {
     Grew.SLOWER_WORK: "slower work",
     Grew.MORE_WORK: "extra work",
@@ -121,6 +124,8 @@ def explain(inquiry: Inquiry, outlier: Outlier) -> Explanation:
     by_host = on_host or grew in (Grew.HOST, Grew.SHORT_GAPS) or _computes_on_cpu(inquiry, outlier)
     if vague and by_host and _was_crowded(found, added_ns / each_ns):
         cause, name = HostCause.CPU_CONTENTION, None
+    if grew in _IDLING and (pause := _profilers_pause(inquiry, outlier, added_ns)):
+        cause, name = HostCause.PROFILER, pause
     instance, reason = _instance(inquiry, outlier, name)
     several = len(inquiry.scope.rows) > 1
     blamed = outlier.alone and grew != Grew.COLLECTIVES
@@ -183,6 +188,20 @@ def _beside(name: str, found: Difference, added_ns: float) -> str | None:
     others = (each for each in found.ranges if each.name != family(name))
     fitting = (x for x in others if _NOTABLE * added_ns <= x.added_ns <= 1.05 * added_ns - own_ns)
     return next((each.name for each in fitting if own_ns), None)
+
+
+def _profilers_pause(inquiry: Inquiry, outlier: Outlier, added_ns: float) -> str | None:
+    """The profiler's own work, if that has most of the added time and held up a call."""
+    store, window = inquiry.store.holding([outlier.source]), outlier.shown
+    spans = overheads(store, window, outlier.source)[0]
+    least_ns = added_ns * outlier.shown_steps / 2
+    if spans.duration_ns.sum() < least_ns or store.totals(window).count > _MAX_LOOKED_AT:
+        return None
+    calls = store.events(window, [Kind.LAUNCH, Kind.CALL], lanes_of(store, [outlier.source]))
+    held_ns = covered(Intervals.of(calls).clip(window), spans.start_ns, spans.end_ns)
+    return next(
+        (inquiry.catalog.names[x] for x, _, ns in sums(spans.name, held_ns) if ns >= least_ns), None
+    )
 
 
 def _computes_on_cpu(inquiry: Inquiry, outlier: Outlier) -> bool:

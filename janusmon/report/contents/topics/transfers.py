@@ -8,11 +8,6 @@ from janusmon.report.document import Cell, Section, Unit
 MOVED = Unit.COUNT("calls") + Unit.NS("total") + Unit.BYTES("size") + Unit.BYTES_PER_S("bandwidth")
 
 
-def moved(count: int, total_ns: int, size_bytes: int | None) -> list[Cell]:
-    rate = size_bytes / total_ns * 1e9 if size_bytes is not None and total_ns else None
-    return [count, total_ns, size_bytes, rate]
-
-
 def sections(analysis: Analysis) -> list[Section]:
     overlap = table(
         "Overlap with kernels",
@@ -28,12 +23,12 @@ def sections(analysis: Analysis) -> list[Section]:
 
 
 def totals(analysis: Analysis) -> Section:
-    rows = [
-        [row.direction, *moved(row.count, row.total_ns, row.bytes), row.pageable_count]
+    rows: list[list[Cell]] = [
+        [row.direction, row.count, row.total_ns, row.bytes, row.bytes_per_s, row.pageable_count]
         for row in analysis.tables.transfers
     ]
     if (memsets := analysis.tables.memsets).count:
-        rows.append(["memset", *moved(memsets.count, memsets.total_ns, None), None])
+        rows.append(["memset", memsets.count, memsets.total_ns, None, None, None])
     columns = Unit.TEXT("direction") + MOVED
     if any(row.pageable_count for row in analysis.tables.transfers):
         columns += Unit.COUNT("pageable")
