@@ -99,4 +99,13 @@ struct thread *current_thread(void);
 /* The same, but NULL too if the thread has recorded nothing in the run: it takes no ring. */
 struct thread *recording_thread(void);
 
+/* rings.c. Work that was launched before the end of this untraced time may still be running. So
+ * the time from then until the next recorded work starts is recorded as untraced too. */
+void await_work(const struct janus_event *untraced);
+
+/* pausing.c. `paused` is the opposite of janus_tracing, and `pauses` counts its rises. */
+extern atomic_bool paused;
+extern _Atomic uint64_t pauses;
+void end_of_step(int64_t time_ns);
+
 #endif

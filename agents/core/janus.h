@@ -43,6 +43,30 @@ JANUS_EXPORT uint32_t janus_metrics(void);
 /* Join the run whose collector listens at `path`, leaving any other; with NULL, just leave. */
 JANUS_EXPORT bool janus_attach(const char *path);
 
+/* Under --max-overhead only some steps are traced. In the others janus_tracing is false, and an
+ * adapter records no operators, device work or calls. It still records ranges and allocations.
+ * The core records that time as untraced, so an adapter needs no janus_miss for it. */
+JANUS_EXPORT bool janus_tracing(void);
+
+/* Say that this adapter follows janus_tracing. Unless it is NULL, `set_tracing` is called at each
+ * change: on any thread, one at a time, and never during a fork. Call this and the next three
+ * neither from `set_tracing`, nor with a lock that it takes. Returns whether there is a limit. */
+JANUS_EXPORT bool janus_pausable(void (*set_tracing)(bool));
+
+/* Say that this adapter cannot, so that nothing in the process pauses and the user is told.
+ * `why` is kept, and is a clause such as "X cannot be paused". */
+JANUS_EXPORT void janus_unpausable(const char *why);
+
+/* The share of the time that tracing may take, or 0 for no limit. Until this is called it is
+ * JANUS_MAX_OVERHEAD. Call it after janus_attach. */
+JANUS_EXPORT void janus_limit_overhead(uint32_t parts_per_million);
+
+/* Call every `set_tracing` again, as a child needs that was forked during a pause. */
+JANUS_EXPORT void janus_repeat_switches(void);
+
+/* Count a cost of tracing, beyond that of the events that janus_emit is given. */
+JANUS_EXPORT void janus_charge(int64_t cost_ns);
+
 /* Ids for text, which is UTF-8 and is cut at JANUS_TEXT_MAX bytes. Equal text has one id.
  * The program's own labels have a quota, so that endless distinct labels cannot crowd out kernel
  * names; past it they all become JANUS_OVERFLOW. A symbol is demangled by the collector. */

@@ -32,6 +32,7 @@ enum janus_kind {
     JANUS_GAUGE,
     JANUS_TENSOR,
     JANUS_COLLECTIVE,
+    JANUS_UNTRACED,
 };
 
 /* The kinds that are device work, a bit each. */

@@ -37,7 +37,16 @@ size_t janus_room(void) {
     return used < capacity_of(thread->ring) ? capacity_of(thread->ring) - used : 0;
 }
 
-static void commit(struct run *run, uint32_t number, const struct janus_event *event,
+static _Atomic int64_t awaited_ns;
+static _Atomic uint32_t awaited_lane, awaited_name;
+
+void await_work(const struct janus_event *untraced) {
+    awaited_lane = untraced->lane;
+    awaited_name = untraced->name;
+    awaited_ns = untraced->end_ns;
+}
+
+static void append(struct run *run, uint32_t number, const struct janus_event *event,
                    uint32_t lane) {
     struct janus_ring *ring = &head_of(&run->region)->rings[number];
     uint64_t capacity = capacity_of(number);
@@ -59,6 +68,21 @@ static void commit(struct run *run, uint32_t number, const struct janus_event *e
     atomic_store_explicit(&ring->head, head + 1, RELEASE);
     if (waiting == capacity / JANUS_KNOCK_FRACTION)
         knock(run);
+}
+
+static void commit(struct run *run, uint32_t number, const struct janus_event *event,
+                   uint32_t lane) {
+    int64_t from_ns = JANUS_WORK >> event->kind & 1 ? awaited_ns : 0;
+    if (from_ns && event->start_ns >= from_ns &&
+        atomic_compare_exchange_strong(&awaited_ns, &from_ns, 0))
+        append(run, number,
+               &(struct janus_event){.kind = JANUS_UNTRACED,
+                                     .flags = JANUS_UNFINISHED,
+                                     .name = awaited_name,
+                                     .start_ns = from_ns,
+                                     .end_ns = event->start_ns},
+               awaited_lane);
+    append(run, number, event, lane);
 }
 
 static void commit_shared(const struct janus_event *events, size_t count, uint32_t lane) {

@@ -20,6 +20,8 @@
 /* Inlined, these would look up the thread's storage at each use, and slow the ignored calls. */
 #define APART __attribute__((noinline))
 
+#define LAUNCH_NS 2000 /* a guess at CUPTI's own cost, until step times show it */
+
 static uint32_t graph_name, copy_name, memset_name, wait_name;
 
 /* A launch into a stream that is being captured submits nothing. */
@@ -47,13 +49,22 @@ static bool record_chosen(bool runtime, bool on) {
     return chosen;
 }
 
-static void enable_api(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain) {
+static void switch_api(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain, bool on) {
     bool runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
-    if (!record_chosen(runtime, true))
-        cupti.ActivityEnable(runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER);
+    CUpti_ActivityKind kind = runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER;
+    if (!record_chosen(runtime, on) && on)
+        cupti.ActivityEnable(kind);
+    if (!on)
+        cupti.ActivityDisable(kind);
     for (CUpti_CallbackId id = 1; subscriber && id < MAX_FUNCTIONS; id++)
         if (function_of(runtime, id)->role != UNTRACED)
-            cupti.EnableCallback(1, subscriber, domain, id);
+            cupti.EnableCallback(on, subscriber, domain, id);
+}
+
+void calls_switch(CUpti_SubscriberHandle subscriber, bool on) {
+    captures = 0;
+    switch_api(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, on);
+    switch_api(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, on);
 }
 
 void calls_enable(CUpti_SubscriberHandle subscriber, uint32_t metrics) {
@@ -63,18 +74,11 @@ void calls_enable(CUpti_SubscriberHandle subscriber, uint32_t metrics) {
         memset_name = janus_name("Memset");
         wait_name = janus_name("Stream Wait Event");
     }
-    captures = 0;
     functions_describe(metrics);
-    enable_api(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
-    enable_api(subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+    calls_switch(subscriber, true);
 }
 
-void calls_disable(void) {
-    record_chosen(true, false);
-    record_chosen(false, false);
-    cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_RUNTIME);
-    cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_DRIVER);
-}
+void calls_disable(void) { calls_switch(NULL, false); }
 
 static struct stream *locate(struct call *call, CUcontext context) {
     if (!call->arguments.has_stream)
@@ -86,6 +90,7 @@ static struct stream *locate(struct call *call, CUcontext context) {
 static void submit(struct call *call, struct work work) {
     call->event.flags = call->arguments.blocks ? JANUS_BLOCKING : 0;
     call->event.attrs = 0;
+    janus_charge(LAUNCH_NS);
     if (!atomic_load_explicit(&captures, RELAXED))
         call->submission = submission_begin(&call->event, work, call->stream);
 }

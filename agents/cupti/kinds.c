@@ -83,6 +83,17 @@ void kinds_disable(void) {
         cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 }
 
+/* Allocations never pause, or what is freed meanwhile would seem to have leaked. */
+void kinds_switch(bool on) {
+    __typeof__(cupti.ActivityEnable) change = on ? cupti.ActivityEnable : cupti.ActivityDisable;
+    for (size_t at = 0; at < COUNT(kinds); at++)
+        if (enabled[at] && !(kinds[at].metrics & JANUS_METRIC_MEMORY))
+            change(kinds[at].kind);
+    if (whole_graphs)
+        change(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+    started_late = true;
+}
+
 void note_graph_launch(void) {
     if (!whole_graphs && atomic_load_explicit(&started_late, RELAXED) &&
         atomic_exchange(&started_late, false))

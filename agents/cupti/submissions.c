@@ -50,6 +50,7 @@ static _Atomic uint32_t work_seen[RECENT_CALLS], endless_seen[RECENT_CALLS],
 
 static _Atomic int64_t progress_ns, longest_ns; /* the last delivery of work, and the longest */
 static _Atomic int waiters;
+static _Atomic int64_t heard_from_ns; /* no earlier call will be heard to return */
 
 /* Whoever holds this may read and free the pending slots. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -83,6 +84,11 @@ void submission_returned(struct submission *work, struct stream *stream, int64_t
 }
 
 void waiters_change(int change) { atomic_fetch_add_explicit(&waiters, change, RELAXED); }
+
+void submissions_hear_from(int64_t time_ns) {
+    heard_from_ns = time_ns;
+    waiters = 0;
+}
 
 static void note_length(int64_t length_ns) {
     if (length_ns > atomic_load_explicit(&longest_ns, RELAXED))
@@ -141,7 +147,7 @@ static bool overtaken(const struct submission *work) {
 static bool settled(const struct submission *work, int64_t flushed_ns, struct lending lending) {
     int64_t returned_ns = work->returned_ns;
     if (returned_ns <= 0)
-        return returned_ns == FAILED;
+        return returned_ns == FAILED || work->begun_ns < heard_from_ns;
     if (work->cut) /* with nobody waiting for it, its end would never be heard of */
         return !was_blocked || finished(work) || overtaken(work);
     if (!work->what.graph && seen(work_seen, work))
@@ -199,7 +205,7 @@ void submissions_start(int64_t now_ns) {
     for (uint32_t at = 0; at < SLOTS; at++)
         if (pending(at))
             release(&slots[at]);
-    waiters = 0;
+    submissions_hear_from(now_ns);
     need_forcing = false;
     advance_watermark(now_ns);
     pthread_mutex_unlock(&lock);

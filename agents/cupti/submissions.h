@@ -27,6 +27,8 @@ struct submission *submission_begin(const struct janus_event *launch, struct wor
 void submission_returned(struct submission *, struct stream *, int64_t now_ns, bool succeeded);
 /* Counts the threads that are in a sync call. */
 void waiters_change(int change);
+/* The returns of calls that began earlier will not be heard of, as callbacks have been off. */
+void submissions_hear_from(int64_t time_ns);
 void work_delivered(const struct janus_event *work, int64_t now_ns);
 void work_delivered_with_no_end(uint32_t corr);
 /* False if a record of this call has come before. */

@@ -26,6 +26,7 @@ static bool aside;        /* PyTorch's profiler has CUPTI */
 static bool quiet;        /* the profile is janusmon's own, and the user need not hear of it */
 static bool refused;      /* another tool had CUPTI at the last try */
 static bool after_kineto; /* PyTorch's profiler has had CUPTI from us, or while it was free */
+static bool pausing;      /* it is tracing, but this step is not to be traced */
 static int64_t missing_since_ns;
 
 /* CUPTI has finalised itself, so it must not be called again. */
@@ -152,6 +153,26 @@ static void say_aside(void) {
                             "meanwhile, and that time is missing from this recording.");
 }
 
+/* Nothing waits for the GPU. The flusher goes on, and collects the work that was launched. */
+static void follow_pauses(void) {
+    bool on = janus_tracing();
+    if (!tracing || on != pausing || cupti.version == UNSOUND_VERSION)
+        return;
+    pausing = !on;
+    period++;
+    submissions_hear_from(on ? janus_now() : INT64_MAX);
+    kinds_switch(on);
+    calls_switch(subscribed ? subscriber : NULL, on);
+    if (!on)
+        janus_close_calls();
+}
+
+static void set_tracing(UNUSED bool on) {
+    pthread_mutex_lock(&switching);
+    follow_pauses();
+    pthread_mutex_unlock(&switching);
+}
+
 static void switch_on(bool late) {
     uint32_t metrics = metrics_to_trace();
     if (!wanted || tracing || given_up || !(metrics & ANY))
@@ -187,6 +208,8 @@ static void switch_on(bool late) {
         warn("CUDA kernels will arrive late: janus could not start a thread in the program.");
     /* Last, and each time, so that it runs before the handlers that CUPTI has just registered. */
     atexit(at_exit);
+    pausing = false;
+    follow_pauses();
 }
 
 static void switch_off(bool ending) {
@@ -218,10 +241,13 @@ __attribute__((constructor)) static void on_load(void) {
 }
 
 static void start(bool late) {
+    janus_pausable(set_tracing);
     pthread_mutex_lock(&switching);
     wanted = true;
     switch_on(late);
     pthread_mutex_unlock(&switching);
+    if (cupti.version == UNSOUND_VERSION)
+        janus_unpausable("CUPTI 13.0.48 can deadlock when it is paused");
 }
 
 /* Called inside the first cuInit. After any answer but 1 the driver unloads this library. */

@@ -22,6 +22,8 @@ cl_int leave_call(cl_int status) {
 }
 
 HOOK(cl_int, Finish, cl_command_queue id) {
+    if (!janus_tracing())
+        return NEXT(Finish)(id);
     struct queue queue;
     int64_t stream = find_queue(id, &queue) ? (int64_t)queue.number : JANUS_ABSENT;
     enter_call(JANUS_SYNC, "clFinish", janus_fields(JANUS_ATTRS, janus_name("stream"), &stream, 1));
@@ -29,6 +31,8 @@ HOOK(cl_int, Finish, cl_command_queue id) {
 }
 
 HOOK(cl_int, WaitForEvents, cl_uint count, const cl_event *events) {
+    if (!janus_tracing())
+        return NEXT(WaitForEvents)(count, events);
     enter_call(JANUS_SYNC, "clWaitForEvents", 0);
     return leave_call(NEXT(WaitForEvents)(count, events));
 }

@@ -6,6 +6,7 @@
 #include "layer.h"
 
 #define EXIT_WAIT_NS 2000000000
+#define COMMAND_NS 1500 /* about what its event and its callback cost */
 
 struct command {
     struct janus_event work;
@@ -27,9 +28,10 @@ static void wait_for_pending(void) {
 static void forget_pending(void) { atomic_store(&pending, 0); }
 
 /* Registered at the first enqueue, so that it runs before the driver's own exit handlers. */
-static void prepare_for_exit(void) {
+static void prepare(void) {
     atexit(wait_for_pending);
     pthread_atfork(NULL, NULL, forget_pending);
+    janus_pausable(NULL);
 }
 
 static bool read_time(cl_event event, cl_uint which, int64_t *time_ns) {
@@ -77,13 +79,14 @@ void submit(struct submission *submission, cl_command_queue id) {
     uint32_t metric =
         JANUS_METRIC_KERNELS | (work->kind == JANUS_KERNEL ? 0 : JANUS_METRIC_TRANSFERS);
     struct queue queue;
-    if (!(janus_metrics() & metric) || !find_queue(id, &queue))
+    if (!(janus_metrics() & metric) || !janus_tracing() || !find_queue(id, &queue))
         return;
     if (!(submission->command = malloc(sizeof *submission->command))) {
         janus_lose(JANUS_SKIPPED, 1, 0, 0);
         return;
     }
-    pthread_once(&once, prepare_for_exit);
+    pthread_once(&once, prepare);
+    janus_charge(COMMAND_NS);
     if (!submission->event)
         submission->event = &submission->own_event;
     work->lane = queue.lane;

@@ -49,6 +49,8 @@ static struct janus_event launch(cl_kernel kernel, cl_uint dimensions, SIZES glo
 #define ENQUEUE(slot, name, is_blocking, work, parameters, arguments)                              \
     DECLARE_FUNCTION(slot, cl_int, name, cl_command_queue, UNPACK parameters, WAIT_LIST)           \
     HOOK(cl_int, name, cl_command_queue queue, UNPACK parameters, WAIT_LIST) {                     \
+        if (!janus_tracing())                                                                      \
+            return NEXT(name)(queue, UNPACK arguments, waits, wait_list, event);                   \
         SUBMIT(name, is_blocking, work);                                                           \
         return submitted(&submission,                                                              \
                          NEXT(name)(queue, UNPACK arguments, waits, wait_list, submission.event)); \

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "annotate.h"
+#include "core.h"
 
 static uint32_t label(const char *text) { return text ? janus_label(text, strlen(text)) : 0; }
 
@@ -22,7 +23,8 @@ bool janus_describe_range(struct janus_event *event, const char *name) {
 bool janus_describe_work(struct janus_event *event, const struct janus_work *work) {
     static const char *const copies[] = {"copy",      "copy HtoD", "copy DtoH",
                                          "copy DtoD", "copy HtoH", "copy PtoP"};
-    if (!(janus_metrics() & (work->name ? JANUS_METRIC_KERNELS : JANUS_METRIC_TRANSFERS)))
+    if (!(janus_metrics() & (work->name ? JANUS_METRIC_KERNELS : JANUS_METRIC_TRANSFERS)) ||
+        !janus_tracing())
         return false;
     int direction = work->direction > 0 && work->direction <= JANUS_PTOP ? work->direction : 0;
     *event = (struct janus_event){
@@ -77,4 +79,5 @@ void janus_step(bool inferred, int64_t time_ns) {
     if (!inferred)
         atomic_store(&program_marks_steps, true);
     emit_instant(JANUS_STEP, inferred ? "optimizer step" : "step", 0, time_ns);
+    end_of_step(time_ns);
 }

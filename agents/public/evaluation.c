@@ -130,7 +130,7 @@ void janus_enter_eval_mode(void) {
 }
 
 static void end_eval_mode(int64_t end_ns) {
-    if (in_eval_mode() && janus_own_events() > self.eval_mode.events) {
+    if (in_eval_mode() && (paused || janus_own_events() > self.eval_mode.events)) {
         if (!self.streak.cause.run) {
             self.streak.cause = begin_evaluation();
             self.streak.start_ns = self.eval_mode.start_ns;

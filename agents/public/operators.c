@@ -75,6 +75,8 @@ struct janus_operator janus_operator_named(const char *text) {
 static void start(struct janus_operator op, struct janus_event *event) {
     event->name = op.name;
     event->kind = janus_metrics() & JANUS_METRIC_OPS ? op.kind : 0;
+    if (op.kind == JANUS_OP && !janus_tracing())
+        event->kind = 0;
     if (op.backward)
         atomic_store_explicit(&loop, BACKWARD_RAN, RELAXED);
     event->start_ns = janus_now();
@@ -105,10 +107,21 @@ void janus_begin_operator(const void *record, struct janus_operator op, struct j
     janus_push(record, event);
 }
 
+/* No backward pass is seen during a pause, so a step then has as many optimizers as it last had. */
 static void optimizer_ended(int64_t time_ns) {
-    if (atomic_load(&loop) == NO_BACKWARD_YET ||
-        atomic_exchange(&loop, STEP_MARKED) == BACKWARD_RAN)
-        janus_step(true, time_ns);
+    static _Atomic uint64_t since_mark, in_a_step = 1, pauses_at_mark;
+    static atomic_bool paused_at_mark;
+    bool blind = paused_at_mark || pauses != pauses_at_mark;
+    bool follows_backward = atomic_load(&loop) == NO_BACKWARD_YET ||
+                            atomic_exchange(&loop, STEP_MARKED) == BACKWARD_RAN;
+    uint64_t count = ++since_mark;
+    if (blind ? count < in_a_step : !follows_backward)
+        return;
+    in_a_step = count;
+    since_mark = 0;
+    janus_step(true, time_ns);
+    pauses_at_mark = pauses;
+    paused_at_mark = paused;
 }
 
 static int ended(const void *stack, int depth) {

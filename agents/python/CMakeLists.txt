@@ -11,3 +11,6 @@ target_link_libraries(janus_sampler PRIVATE Python::SABIModule)
 
 janus_adapter(causes causes.c)
 target_link_libraries(janus_causes PRIVATE Python::SABIModule)
+
+janus_adapter(bypass bypass.c)
+target_link_libraries(janus_bypass PRIVATE Python::SABIModule)

@@ -24,6 +24,10 @@ int PySys_Audit(const char *event, const char *format, ...);
 #define SAMPLED_NS 10000000
 /* Whoever waits for the GIL wakes every 5 ms. So many wakes mean that one call has kept it. */
 #define KEPT_WAKES 5
+/* About what the program loses by giving up the GIL and taking it back. */
+#define HANDOVER_NS 50000
+#define PAUSED_LOOKS 20
+#define LOOK_NS 5000000
 
 /* The `Tools` of hook/_janus_hook/stacks.py. */
 struct tools {
@@ -259,13 +263,24 @@ static bool sample_safely(struct sampler *sampler) {
     }
     if (pause)
         gives(tools->gc_disable, NULL, NULL);
+    int64_t began_ns = janus_now();
     take_sample(sampler);
+    janus_charge(janus_now() - began_ns + HANDOVER_NS);
     if (pause)
         gives(tools->gc_enable, NULL, NULL);
     return true;
 }
 
-/* Called with the GIL, which only `wait` gives up. Samples until `wait` returns True. */
+/* Without the GIL, and only for a while, since nothing but `wait` hears when to stop. */
+static void sit_out_pause(struct sampler *sampler) {
+    forget_unseen(sampler, janus_now());
+    PyThreadState *state = PyEval_SaveThread();
+    for (int looks = 0; looks < PAUSED_LOOKS && !janus_tracing(); looks++)
+        nanosleep(&(struct timespec){.tv_nsec = LOOK_NS}, NULL);
+    PyEval_RestoreThread(state);
+}
+
+/* Called with the GIL, which only the waits give up. Samples until `wait` returns True. */
 JANUS_EXPORT void janus_sample_stacks(const struct tools *tools) {
     int64_t attrs[] = {SAMPLED_NS, 1};
     struct sampler sampler = {
@@ -280,8 +295,11 @@ JANUS_EXPORT void janus_sample_stacks(const struct tools *tools) {
         going = (sampler.attributes[at] = PyUnicode_InternFromString(name));
     }
     PyErr_Clear();
+    janus_pausable(NULL);
     while (going && !gives(tools->wait, tools->wait_arguments, Py_True))
-        if (!(going = sample_safely(&sampler)))
+        if (!janus_tracing())
+            sit_out_pause(&sampler);
+        else if (!(going = sample_safely(&sampler)))
             janus_notice(true, "Python stacks are no longer sampled: the program has an audit "
                                "hook, which makes that unsafe in Python 3.11.");
     forget_unseen(&sampler, janus_now());

@@ -83,18 +83,41 @@ static void switch_callback(bool ranges, unsigned before, unsigned now) {
     }
 }
 
+static pthread_mutex_t switching = PTHREAD_MUTEX_INITIALIZER;
+static unsigned asked;
+static bool pausing;
+
+/* Allocations never pause, or what is freed meanwhile would seem to have leaked. */
+static void apply(void) {
+    unsigned now = pausing ? asked & (RANGES | SHAPES | MEMORY) : asked;
+    unsigned before = atomic_exchange(&recorded, now);
+    switch_callback(true, before, now);
+    switch_callback(false, before, now);
+    record_allocations(now & MEMORY);
+}
+
+static void set_tracing(bool tracing) {
+    pthread_mutex_lock(&switching);
+    pausing = !tracing;
+    apply();
+    pthread_mutex_unlock(&switching);
+}
+
 /* Record these from now on, and nothing else. Returns those that it can. Any thread may call this
  * while operators run, and without the GIL, but not while another forks. Operators that are off
- * cost nothing, and steps are still marked while RANGES is on. */
+ * cost nothing. */
 JANUS_EXPORT unsigned janus_pytorch_record(unsigned wanted) {
     static bool intercepted;
     if (wanted & possible & MEMORY && !intercepted && !(intercepted = intercept_allocations()))
         possible &= ~(unsigned)MEMORY;
-    unsigned now = wanted & possible, before = atomic_exchange(&recorded, now);
-    switch_callback(true, before, now);
-    switch_callback(false, before, now);
-    record_allocations(now & MEMORY);
-    return now;
+    if (wanted & possible & OPERATORS)
+        janus_pausable(set_tracing);
+    pthread_mutex_lock(&switching);
+    asked = wanted & possible;
+    pausing = !janus_tracing();
+    apply();
+    pthread_mutex_unlock(&switching);
+    return wanted & possible;
 }
 
 /* Each name has a stack of its own, so that an end with no beginning ends no other module. */

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ import numpy as np
 from janusmon.analysis.common.columns import groups, rank
 from janusmon.analysis.common.results import Steps
 from janusmon.analysis.loaded_window import MAX_EVENTS, LoadedWindow
+from janusmon.analysis.steps.sampling import evened
+from janusmon.analysis.steps.scope import choose_scope
 from janusmon.model import units
 from janusmon.model.events import Events, Flag, Ints, Kind, direction_name
 from janusmon.model.intervals import Window
@@ -56,7 +58,10 @@ class Baseline:
 
 def baseline_of(store: Store, label: str, window: Window | None = None) -> Baseline:
     loaded = LoadedWindow.load(store, window)
-    return measure(loaded, loaded.window, label)
+    found, scope = measure(loaded, loaded.window, label), choose_scope(store.ledger, None, window)
+    if scope.sampled and scope.steps:
+        return replace(found, steps=Spread.of(evened(scope.lead, scope.steps.durations_ns)))
+    return found
 
 
 def early_baseline(

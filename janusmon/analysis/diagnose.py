@@ -73,11 +73,15 @@ def _device(inquiry: Inquiry, account: Account) -> DeviceDiagnosis:
     if view is not None and inquiry.newest.complete:
         return view.diagnosis(inquiry.steps)
     seen = view.diagnosis(None) if view else None
+    estimates = inquiry.estimated if inquiry.scope.sampled else []
+    key = account.source, account.device
+    shown = next((each for each in estimates if (each.source, each.device) == key), account)
     return replace(
         seen or DeviceDiagnosis(account.device, account.label, account.budget, (), {}),
-        budget=account.budget,
+        budget=shown.budget,
         step_budgets=_step_budgets(inquiry, account),
-        idle_by_cause=account.idle_by_cause,
+        idle_by_cause=shown.idle_by_cause,
+        measured=None if shown is account else account.budget,
     )
 
 

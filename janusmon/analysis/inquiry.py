@@ -19,6 +19,7 @@ from janusmon.analysis.loaded_window import MIN_SHARE, LoadedWindow
 from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.analysis.steps.outliers import MIN_OUTLIER_SHARE, Outlier, Spell, find_outliers
 from janusmon.analysis.steps.pace import runs
+from janusmon.analysis.steps.sampling import evened
 from janusmon.analysis.steps.scope import StepScope, choose_scope
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Ints, Mask
@@ -27,6 +28,7 @@ from janusmon.model.ledger import HOST, Measure
 from janusmon.store.store import Store
 
 _FEW_RANKS = 32
+_RECENT_BURSTS = 9
 _SPAN = "span_ns"
 _REVIEW_SHARE = MIN_OUTLIER_SHARE / 2  # so little cannot hold an outlier that matters
 _Answer = TypeVar("_Answer")
@@ -126,21 +128,16 @@ class Inquiry:
         """The window, in words."""
         if not self._by_ledger:
             return self.newest.scope
-        if self.newest.chosen:
-            return "the chosen range"
-        return (
-            f"{counted(len(self.steps), 'step')} after the first"
-            if self.steps
-            else "the whole span"
-        )
+        steps = f"{counted(len(self.steps), 'step')} after the first" if self.steps else None
+        found = "the chosen range" if self.newest.chosen else steps or "the whole span"
+        return found + ", estimated from what was traced" * self.scope.sampled
 
     @cached_property
     def working_ns(self) -> Ints:
-        """Each step's length, less its wait for input."""
+        """Each step's length, less its wait for input and what tracing added to it alone."""
         lead, column = self.scope.lead, cost_column(HostCause.WAITING_FOR_INPUT)
         waits_ns = [lead.column(column, device) for device in lead.devices]
-        found: Ints = lead.column("duration_ns") - np.max(waits_ns, axis=0, initial=0)
-        return found
+        return evened(lead, lead.column("duration_ns") - np.max(waits_ns, axis=0, initial=0))
 
     @cached_property
     def _spells(self) -> list[Outlier]:
@@ -173,14 +170,21 @@ class Inquiry:
     def usual(self) -> LoadedWindow:
         """Recent steps in a row, with no outlier among them."""
         newest = self.newest
-        if self.steady.all() or self.steps is None:
+        if (self.steady.all() and not self.scope.sampled) or self.steps is None:
             return newest
-        firsts, lasts = runs(self.steady & self.scope.held_by_all)
+        firsts, lasts = runs(self.steady & self.scope.detailed)
         if not len(firsts):
             return LoadedWindow.of_nothing(self.store, self.window.end_ns, newest.sources)
         room = len(newest.steps or ()) or 1
         lengths = np.minimum(lasts - firsts, room)
-        at = np.flatnonzero(lengths >= lengths.max() * (1 if newest.complete else 0.5))[-1]
+        fitting = np.flatnonzero(lengths >= lengths.max() * (1 if newest.complete else 0.5))
+        at = fitting[-1]
+        if self.scope.sampled:  # so few steps must be typical ones
+            edges_ns, recent = self.steps.edges_ns, fitting[-_RECENT_BURSTS:]
+            ends, counts = lasts[recent], lengths[recent]
+            at = recent[np.argsort((edges_ns[ends] - edges_ns[ends - counts]) / counts)][
+                (len(recent) - 1) // 2
+            ]
         return newest.of_steps(
             self.scope, int(lasts[at] - lengths[at]), int(lasts[at]), self.max_events
         )
@@ -190,10 +194,23 @@ class Inquiry:
         """Each device over the window, as it was."""
         return self._accounts[0] if self._by_ledger else self.newest.accounts
 
+    @property
+    def estimated(self) -> list[Account]:
+        """Each device, as if every step were like the usual ones that were traced."""
+        return self._accounts[1]
+
+    @cached_property
+    def _usual_span_ns(self) -> float:
+        """The window with no outlier. Traced steps are longer, so they give only its shares."""
+        if self.review:
+            return self.review._usual_span_ns * len(self.steady) / len(self.review.steady)
+        durations_ns = self.scope.lead.column("duration_ns")
+        return float(durations_ns[self.steady].mean() * len(durations_ns))
+
     @cached_property
     def accounts(self) -> list[Account]:
         """The devices that the findings are about, as if each outlier had been a usual step."""
-        found = self.measured if self.steady.all() else self._accounts[1]
+        found = self.measured if self.steady.all() and not self.scope.sampled else self.estimated
         most_ns = max((each.budget.busy_ns for each in found), default=0)
         return [each for each in found if each.budget.busy_ns >= ACTIVE_SHARE * most_ns > 0]
 
@@ -205,10 +222,12 @@ class Inquiry:
             label, owner = self._label(source, device), device if device >= 0 else None
             whole = {name: total for name, (total, _) in sums.items()}
             measured.append(Account(source, owner, label, whole.pop(_SPAN), whole))
-            if kept:
-                scaled = {
-                    x: round((total - odd) * (count / kept)) for x, (total, odd) in sums.items()
-                }
+            rest, scale = {x: total - odd for x, (total, odd) in sums.items()}, count / max(kept, 1)
+            if self.scope.sampled:
+                rest[_SPAN] -= rest.pop("missing_ns", 0)
+                scale = self._usual_span_ns / max(rest[_SPAN], 1)
+            if kept and (rest[_SPAN] or not self.scope.sampled):
+                scaled = {x: round(total * scale) for x, total in rest.items()}
                 steady.append(Account(source, owner, label, scaled.pop(_SPAN), scaled))
         return measured, steady
 
@@ -222,7 +241,9 @@ class Inquiry:
                 continue
             apart = np.arange(len(rows))
             if not self.review:
-                apart = np.flatnonzero(~self.steady[self.scope.places(source)])
+                apart = np.flatnonzero(
+                    ~(self.steady[self.scope.places(source)] & self.scope.traced(source))
+                )
             durations_ns = rows.column("duration_ns")
             span = {_SPAN: (int(durations_ns.sum()), int(durations_ns[apart].sum()))}
             for device in rows.devices:
@@ -259,6 +280,8 @@ class Inquiry:
         """How many times what some loaded steps lose, the whole window does."""
         if loaded.window == self.window or not self.scope.rows:
             return 1
+        if self.steps and loaded.steps and self.scope.sampled:
+            return self._usual_span_ns / max(loaded.window.duration_ns, 1)
         if self.steps and loaded.steps:
             return len(self.steps) / len(loaded.steps)
         busy_ns = loaded.saving(view.budget.busy_ns for view in loaded.active)

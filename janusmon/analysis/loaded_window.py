@@ -26,6 +26,7 @@ from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.analysis.steps.ledger import LEAD_NS
 from janusmon.analysis.steps.outline import operating
 from janusmon.analysis.steps.pace import runs
+from janusmon.analysis.steps.sampling import UNTRACED
 from janusmon.analysis.steps.scope import StepScope, choose_scope, steps_of
 from janusmon.model.events import CALLS, RANGES, WORK, Event, Events, Kind
 from janusmon.model.gauges import Gauge
@@ -39,6 +40,7 @@ MIN_SHARE = 0.05
 _LEAD_IN_EVENTS = 20_000  # read before a chosen window, for the launches of its first work
 _FEW_STEPS = 4  # if fewer steps of all ranks fit, only some ranks are read
 _MAX_STEP_EVENTS = 4 * MAX_EVENTS
+_STRETCH_NS = 250_000_000
 
 
 class LoadedWindow:
@@ -102,25 +104,37 @@ class LoadedWindow:
             steps_wide = window.duration_ns / max(scope.steps.window.duration_ns, 1)
             fits = sum(scope.row_events.values()) * len(scope.steps) * steps_wide <= max_events
         expired = store.expired(sources).clip(window or Window(-FOREVER_NS, FOREVER_NS))
-        fits = fits and not len(expired)
+        fits = fits and not len(expired) and not scope.sampled
         if scope.steps and not fits:
-            firsts, lasts = runs(scope.held_by_all)
-            held = [*firsts[-1:].tolist(), *lasts[-1:].tolist()]
-            if not held:  # the newest events would speak for steps that they are no part of
-                return cls.of_nothing(store, scope.steps.window.end_ns, sources, window is not None)
-            found = cls._of_steps(store, scope, sources, held[0], held[1], max_events, latest)
+            firsts, lasts = runs(scope.detailed)
+            if not len(firsts):  # the newest events would speak for steps that they are no part of
+                none = cls.of_nothing(store, scope.steps.window.end_ns, sources, window is not None)
+                none.scope = "no step, since none was traced" if scope.sampled else none.scope
+                return none
+            at = -1
+            if scope.sampled:  # the newest may have only just begun
+                at = np.flatnonzero(lasts - firsts >= min((lasts - firsts).max(), _FEW_STEPS))[
+                    -latest
+                ]
+            first, last = int(firsts[at]), int(lasts[at])
+            found = cls._of_steps(store, scope, sources, first, last, max_events, latest)
             if found is not None:
                 found.chosen = window is not None
                 return found
         last_ns = _last_needed_ns(store, sources, run) if until_ns is None else until_ns
         wanted = window or Window(run.start_ns, last_ns + 1)
+        stretch = _traced_stretch(store, scope) if scope.sampled and not scope.steps else None
+        if stretch:
+            loaded = cls(store, bounded(store, stretch, max_events, lanes), sources)
+            loaded.scope, loaded.chosen = "a stretch that was traced", window is not None
+            return loaded
         left = Window(min(int(expired.end_ns.max(initial=wanted.start_ns)), wanted[1]), wanted[1])
         span = wanted if fits else bounded(store, left, max_events, lanes, latest)
         earlier = Window(min(run.start_ns, span.start_ns), span.start_ns)
         lead_in = bounded(store, earlier, _LEAD_IN_EVENTS, lanes) if window else Window(span[0], 0)
         loaded = cls(store, Window(lead_in.start_ns, span.end_ns), sources)
         loaded.whole = loaded.span.start_ns <= run.start_ns and not len(store.expired(sources))
-        loaded.complete = span == wanted and not len(expired)
+        loaded.complete = span == wanted and not len(expired) and not scope.sampled
         loaded.steps = scope.steps if loaded.complete else None
         if window is not None:
             loaded.window, loaded.chosen = span, True
@@ -256,7 +270,7 @@ class LoadedWindow:
         view = DeviceView.of(
             submitted,
             self.window,
-            lost_time(self.store, set(of_lane[np.unique(work.lane)].tolist())),
+            lost_time(self.store, set(of_lane[np.unique(work.lane)].tolist()), self.span),
             self.events if self.has_device else self.events[of_lane[self.events.lane] == owner],
             kernels,
             self.host,
@@ -327,6 +341,19 @@ class LoadedWindow:
         return gauges[
             self.catalog.lane_devices()[gauges.lane] == (-1 if device is None else device)
         ]
+
+
+def _traced_stretch(store: Store, scope: StepScope) -> Window | None:
+    """For a run with no steps: the longest around the newest second that was mostly traced."""
+    lead = scope.lead
+    known_ns = (lead.column("duration_ns") - lead.column(UNTRACED)) * scope.detailed
+    if not known_ns.any():
+        return None
+    at = int(np.flatnonzero(known_ns >= min(known_ns.max(), _STRETCH_NS))[-1])
+    window = lead.part(max(at - 1, 0), at + 2).window
+    gaps = store.untraced(window, list(scope.rows)[:1]).gaps(window)
+    at = int((gaps.end_ns - gaps.start_ns).argmax()) if len(gaps) else -1
+    return Window(int(gaps.start_ns[at]), int(gaps.end_ns[at])) if at >= 0 else None
 
 
 def _overlap(window: Window, work: Events) -> Window:

@@ -37,6 +37,7 @@ _CATEGORIES: dict[int, str] = {
     Kind.WARP: "warp",
     Kind.OVERHEAD: "overhead",
     Kind.COLLECTIVE: "janus_collective",
+    Kind.UNTRACED: "janus_untraced",
 }
 _INSTANTS = (Kind.MARK, Kind.STEP, Kind.TENSOR, Kind.MEMORY)
 _ARGUMENT_NAMES = {

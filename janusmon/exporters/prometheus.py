@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disa
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from janusmon.analysis.device.budget import lost_time
 from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.analysis.steps.time_lost import IN_ROWS, time_lost_in
 from janusmon.model import gauges
@@ -209,7 +210,7 @@ class RunMetrics:
         window = Window(start_ns, max(start_ns, int(min([now_ns - _SETTLE_NS, *pending_ns]))))
         self._timed_until_ns[device] = window.end_ns
         deleted = Intervals.merge([start_ns], [self._deleted_until_ns or start_ns])
-        known = (store.lost(sources, work=True) | undelivered | deleted).gaps(window)
+        known = (lost_time(store, sources, window) | deleted).gaps(window)
         known_spans = map(Window, known.start_ns.tolist(), known.end_ns.tolist())
         busy_ns = sum(self._busy_ns(device, span) for span in known_spans)
         for state, time_ns in (

@@ -17,6 +17,7 @@ from janusmon.analysis.steps.budgets import (
 )
 from janusmon.analysis.steps.class_times import class_column
 from janusmon.analysis.steps.filling import filled_ledger
+from janusmon.analysis.steps.sampling import traced
 from janusmon.exporters.table import ROWS_AT_ONCE, csv_of, parquet_of
 from janusmon.model.entities import Source
 from janusmon.model.ledger import Rows, Way
@@ -76,7 +77,6 @@ def _columns(rows: Rows, devices: list[int], process: Source) -> dict[str, list[
         "rank": process.rank,
         "pid": process.pid,
         "host": process.host,
-        "traced": True,
         "devices": len(devices) * origin.measure.on_device,
         "guessed": not origin.marked if are_steps else None,
     }
@@ -86,6 +86,7 @@ def _columns(rows: Rows, devices: list[int], process: Source) -> dict[str, list[
     return {
         **{key: [value] * len(rows) for key, value in same.items()},
         "step": rows.column("step").tolist() if are_steps else [None] * len(rows),
+        "traced": traced(rows).tolist(),
         "start_ns": rows.start_ns().tolist(),
         "duration_ns": rows.column("duration_ns").tolist(),
         **{part.key: each_ns for part, each_ns in zip(BudgetPart, parts_ns, strict=True)},

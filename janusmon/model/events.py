@@ -44,6 +44,7 @@ class Kind(IntEnum):
     GAUGE = 18  # a value that the collector sampled
     TENSOR = 19  # an instant whose attributes describe an array
     COLLECTIVE = 20  # describes one rank's part in a collective, a send or a receive; not work
+    UNTRACED = 21  # time in which --max-overhead had paused its process's tracing
 
     @property
     def label(self) -> str:

@@ -78,6 +78,7 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     offset: _Count = 0  # pieces of work between the anchor's last use and the cycle's end
     by_start: bool = False  # many launches were not recorded, so all work goes by its own start
     opened: bool = False  # the first mark begins a step, and ends none
+    sampled: bool = False  # only some of its time was traced, so no step waits for its work
 
     @property
     def marked(self) -> bool:

@@ -49,6 +49,8 @@ class StatusLines:
             parts.append(f"{ranges:,} ranges")
         if steps:
             parts.append(f"step {units.duration(steps.p50_ns)}{' (guessed)' * steps.guessed}")
+        if store.is_sampled:
+            parts.append(f"traced {steps.traced:,} of {len(steps):,}" if steps else "sampled")
         parts.append(f"lost {store.quality().dropped:,}")
         parts.append(f"lag {units.duration(self._session.lag_ns)}")
         return "  ".join(parts)
@@ -58,9 +60,14 @@ class StatusLines:
         store = self._store
         end_ns = min([store.now_ns or 0, *store.undelivered().start_ns[-1:].tolist()])
         grid = Grid(end_ns // _CELL_NS * _CELL_NS - _SECOND_NS, _CELL_NS, _SECOND_NS // _CELL_NS)
-        devices = np.unique(store.catalog.lane_devices()[totals.where(*WORK).lane])
+        lanes = totals.where(*WORK).lane
+        devices = np.unique(store.catalog.lane_devices()[lanes])
+        working = set(store.catalog.lane_sources()[lanes].tolist())
         busy = store.busy([Track(device, Layer.DEVICE) for device in devices.tolist()], grid)
-        return " ".join(units.percent(int(cells.sum()), _SECOND_NS) for cells in busy.values())
+        traced_ns = _SECOND_NS - store.untraced(grid.window, working).total_ns
+        return " ".join(
+            units.percent(min(int(cells.sum()), traced_ns), traced_ns) for cells in busy.values()
+        )
 
 
 def _copied(totals: Totals) -> str:

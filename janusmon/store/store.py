@@ -9,7 +9,7 @@ import numpy as np
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Events, Ints, Kind, kind_bits
 from janusmon.model.facts import Facts
-from janusmon.model.intervals import FOREVER_NS, Window
+from janusmon.model.intervals import FOREVER_NS, Intervals, Window
 from janusmon.model.ledger import Ledger
 from janusmon.model.totals import Totals
 from janusmon.model.tracks import Layer, Track
@@ -191,6 +191,20 @@ class Store(RunStatus):
         if lanes is not None:
             blocks = (events[np.isin(events.lane, list(lanes))] for events in blocks)
         return Events.merged(blocks)
+
+    def untraced(self, window: Window, sources: Collection[int] | None = None) -> Intervals:
+        """When --max-overhead had paused any of these sources. That time is missing, not idle."""
+        found = []
+        for events in self.blocks(window, [Kind.UNTRACED]):
+            if sources is not None:
+                events = events[np.isin(self.catalog.lane_sources()[events.lane], list(sources))]
+            found.append(Intervals.of(events))
+        return Intervals.union(found).clip(window)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether any time was left untraced."""
+        return self.estimate(None, [Kind.UNTRACED]) > 0
 
     def estimate(self, window: Window | None = None, kinds: Collection[Kind] | None = None) -> int:
         """How many events a query would decode, from the index alone."""

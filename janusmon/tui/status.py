@@ -86,6 +86,7 @@ def _narrowing(state: ViewState) -> list[Line]:
         state.scope,
         state.filter and f"filter {state.filter.text[:12]}",
         state.marked and "marked",
+        "sampled" * state.session.store.is_sampled,
     ]
     return [[StyledText(label, "warning")] for label in labels if label]
 

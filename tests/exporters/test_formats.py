@@ -51,6 +51,7 @@ def every_kind(at_ns=EPOCH_NS):
         (Kind.WARP, sm, "load", 30, 70, {"aux": 3 << 8 | 2, "value": 60}),
         (Kind.MEMORY, samples, "", 5, 5, {"value": -64, "aux": 4096}),
         (Kind.GAUGE, samples, "power_watts", 5, 5, {"value": int(sample_bits(71.5))}),
+        (Kind.UNTRACED, samples, "untraced", 9100, 9200, {}),
         (Kind.COUNTER, thread, "loss", 5, 5, {"value": int(sample_bits(float("nan")))}),
         *((kind, thread, "host", 1, 3, {}) for kind in (Kind.SYNC, Kind.CALL, Kind.RANGE, Kind.OP)),
         *((kind, thread, "host", 1, 2, {}) for kind in (Kind.FRAME, Kind.OVERHEAD)),

@@ -170,7 +170,7 @@ def _use(store: Store, tally: ModelTally, rates: Sequence[ShapeRate], window: Wi
         total, wall_ns = sum(parts, no_sums()), 0
         for each in workers:
             span = Window(*np.clip([each.start_ns, each.end_ns], *within).tolist())
-            wall_ns += span.duration_ns - lost_time(store, each.sources).clip(span).total_ns
+            wall_ns += span.duration_ns - lost_time(store, each.sources, span).clip(span).total_ns
         unpeaked = total[Sum.FLOPS_WITH_NO_PEAK] > 0.01 * total[Sum.FLOPS]
         if unpeaked or not wall_ns or not model_tables.is_counted(total):
             return None, None

@@ -328,6 +328,7 @@ class Steps:
     numbers: Ints  # the program's own, or else counted from 0
     p50_ns: int
     p95_ns: int
+    traced: int  # how many of them
 
     @property
     def durations_ns(self) -> Ints:
@@ -374,6 +375,7 @@ class DeviceDiagnosis:
     queue_depth_mean: float | None = None
     queue_depth_max: int | None = None
     clock_skew_ns: int = 0  # the most by which work seems to start before its launch call
+    measured: Budget | None = None  # if `budget` and the causes are estimates from traced steps
 
 
 @dataclass(frozen=True, slots=True)
@@ -457,6 +459,10 @@ class Diagnosis:
     chains: tuple[Chain, ...]
 
     @property
+    def is_estimated(self) -> bool:
+        return any(device.measured for device in self.devices)
+
+    @property
     def bottlenecks(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_bottleneck]
 
@@ -497,3 +503,11 @@ class Analysis:
     quality: Quality
     notices: tuple[Notice, ...]
     store: Store  # what was analysed, for the reports that draw more of it
+
+    @property
+    def traced_ns(self) -> int | None:
+        """The span, less what --max-overhead left out. Busy shares are of this."""
+        if not self.store.is_sampled or not self.devices:
+            return self.span_ns
+        known_ns = max(each.budget.span_ns - each.budget.missing_ns for each in self.devices)
+        return max(known_ns, self.busy_ns or 0)

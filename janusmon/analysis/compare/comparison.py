@@ -12,6 +12,7 @@ from janusmon.analysis.compare.tensors import TensorChange, tensor_changes
 from janusmon.analysis.loaded_window import MAX_EVENTS
 from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.analysis.steps.scope import choose_scope
+from janusmon.model.errors import JanusError
 from janusmon.model.intervals import Window
 from janusmon.model.names import printable
 from janusmon.model.units import duration, percent
@@ -75,10 +76,15 @@ def compare(
 ) -> Comparison:
     """Compare two runs, or parts of them. Costs by name come from the last `max_events` of each."""
     by_step = _has_steps(old, old_window, new) and _has_steps(new, new_window, old)
+    if not by_step and (old.is_sampled or new.is_sampled):
+        raise JanusError(
+            "a run with --max-overhead can only be compared by its steps, and they were not found "
+            "in both runs; mark them with janusmon.step()"
+        )
     _make_room(old, new)
-    before = step_costs(old, old_window, by_step, max_events)
+    before = step_costs(old, old_window, by_step, max_events, not new.is_sampled)
     _make_room(new, old)
-    after = step_costs(new, new_window, by_step, max_events)
+    after = step_costs(new, new_window, by_step, max_events, not old.is_sampled)
     host = before.cpu_wait or 0, after.cpu_wait or 0
     device = NO_WAITS if before.on_gpu and after.on_gpu else host
     computing = device if before.kernels else host  # operators stand in for kernels
@@ -168,6 +174,10 @@ def _unlike(old: Store, new: Store) -> Iterator[str]:
     elif set(old.info.metrics) != set(new.info.metrics):
         differing = ", ".join(sorted(set(old.info.metrics) ^ set(new.info.metrics)))
         yield f"Only one of the runs collected {differing}."
+    if old.is_sampled != new.is_sampled:
+        yield "Only one run had --max-overhead, so its few traced steps stand for all of its steps."
+    elif old.is_sampled:
+        yield "Both runs had --max-overhead, so all but the step's length is of the traced steps."
     for side, store in (("old", old), ("new", new)):
         quality = store.quality()
         if quality.dropped or quality.skipped:

@@ -9,9 +9,9 @@ import numpy as np
 from janusmon.analysis.breakdowns.whole_model import tally_of
 from janusmon.analysis.common.model_view import KernelClass, ModelPhase
 from janusmon.analysis.compare.change import level
-from janusmon.analysis.compare.named_costs import MAX_NAMES, Cost, first_whole_step
+from janusmon.analysis.compare.named_costs import MAX_NAMES, Cost, whole_steps
 from janusmon.analysis.operators.tallying import ModelTally, Sum
-from janusmon.model.events import Floats, Ints
+from janusmon.model.events import Floats, Ints, Mask
 from janusmon.model.intervals import Window
 from janusmon.store.store import Store
 
@@ -26,8 +26,10 @@ class ModelCosts(NamedTuple):
     modules: dict[str, Cost]
 
 
-def model_costs(store: Store, window: Window | None, edges_ns: Ints | None = None) -> ModelCosts:
-    """In one of the steps between some edges, or without those in all of the window."""
+def model_costs(
+    store: Store, window: Window | None, edges_ns: Ints | None = None, traced: Mask | None = None
+) -> ModelCosts:
+    """In one of the `traced` steps between some edges, or without those in all of the window."""
     tally = tally_of(store, window, edges_ns=edges_ns)
     placer, classes = tally.placer, list(KernelClass)
     tables: list[dict[str, Floats]] = [{}, {}, {}]
@@ -42,12 +44,13 @@ def model_costs(store: Store, window: Window | None, edges_ns: Ints | None = Non
             for name in set(names):
                 table[name] = table.get(name, 0) + times_ns
     in_all_ns = np.atleast_1d(sum(tables[1].values()))
-    first = first_whole_step(np.flatnonzero(in_all_ns))
-    share = in_all_ns[first:].sum() / max(in_all_ns.sum(), 1)  # of the calls, those in whole steps
+    told = np.ones(len(in_all_ns), np.bool_) if traced is None else traced[: len(in_all_ns)]
+    whole = whole_steps(np.flatnonzero(in_all_ns), told)
+    share = in_all_ns[whole].sum() / max(in_all_ns.sum(), 1)  # of the calls, those in whole steps
     found = ModelCosts({}, {}, {})
     for costs, table, calls in zip(found, tables, _calls(tally), strict=True):
         for name in nlargest(MAX_NAMES, table, lambda name: table[name].sum()):  # noqa: B023
-            times_ns = table[name][first:]
+            times_ns = table[name][whole]
             if len(busy_ns := times_ns[times_ns > 0]):
                 each = level(busy_ns).times(len(busy_ns) / len(times_ns))
                 costs[name] = Cost(each, round(max(calls[name], 1) * share) / len(times_ns))

@@ -10,7 +10,7 @@ from janusmon.analysis.common.results import KernelTotal, NamedTotal, TransferTo
 from janusmon.analysis.compare.change import Level, level
 from janusmon.analysis.host.stacks import PROFILER_STEP
 from janusmon.analysis.totals.tables import tables
-from janusmon.model.events import RANGES, Flag, Ints, Kind, direction_name
+from janusmon.model.events import RANGES, Flag, Ints, Kind, Mask, direction_name
 from janusmon.model.intervals import Window
 from janusmon.store.store import Store
 
@@ -30,12 +30,12 @@ class NamedCosts(NamedTuple):
     ranges: dict[str, Cost]
 
 
-def in_a_step(store: Store, edges_ns: Ints) -> NamedCosts:
+def in_a_step(store: Store, edges_ns: Ints, traced: Mask) -> NamedCosts:
     """The undisturbed time of a call, by the calls in a step: so rare kernels count too."""
     key, calls, total_ns = _sums(store, edges_ns)
     step = key & (1 << _STEP_BITS) - 1
-    first = first_whole_step(step)
-    steps, kept = len(edges_ns) - 1 - first, np.flatnonzero(step >= first)
+    whole = whole_steps(step, traced)
+    steps, kept = int(whole.sum()), np.flatnonzero(whole[step])
     found = NamedCosts({}, {}, {})
     for table, rows in groups(key[kept] >> 32 + _STEP_BITS):
         named = [(at, kept[rows[own]]) for at, own in groups(key[kept[rows]] >> _STEP_BITS)]
@@ -48,10 +48,11 @@ def in_a_step(store: Store, edges_ns: Ints) -> NamedCosts:
     return found
 
 
-def first_whole_step(with_events: Ints) -> int:
+def whole_steps(with_events: Ints, traced: Mask) -> Mask:
     """Older events may have expired, and the oldest step that has any may then lack some."""
-    empty = np.setdiff1d(np.arange(with_events.max(initial=0)), with_events)
-    return min(int(empty[-1]) + 2, int(with_events.max())) if len(empty) else 0
+    empty = np.setdiff1d(np.flatnonzero(traced[: with_events.max(initial=0)]), with_events)
+    first = min(int(empty[-1]) + 2, int(with_events.max())) if len(empty) else 0
+    return traced & (np.arange(len(traced)) >= first)
 
 
 def _sums(store: Store, edges_ns: Ints) -> Ints:

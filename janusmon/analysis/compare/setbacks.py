@@ -35,10 +35,10 @@ def setbacks(inquiry: Inquiry, on_gpu: bool) -> tuple[Finding, ...]:
     return tuple(sorted(found, key=lambda each: -(each.saving_ns or 0)))
 
 
-def level_with(found: Sequence[Finding], inquiry: Inquiry) -> Level:
-    """An undisturbed step, with its share of the setbacks."""
+def level_with(found: Sequence[Finding], inquiry: Inquiry, added_ns: int) -> Level:
+    """An undisturbed step that is longer by `added_ns`, with its share of the setbacks."""
     assert inquiry.steps is not None
-    steps_ns = inquiry.working_ns.astype(np.float64)
+    steps_ns = inquiry.working_ns.astype(np.float64) + added_ns
     lost_ns, chance_ns = np.zeros(len(steps_ns)), 0.0
     for steps in filter(None, (finding.steps for finding in found)):
         lost_ns[np.searchsorted(inquiry.steps.numbers, steps.numbers)] += steps.lost_ns

@@ -13,6 +13,8 @@ from janusmon.analysis.compare.setbacks import level_with, setbacks
 from janusmon.analysis.inquiry import Inquiry
 from janusmon.analysis.loaded_window import MAX_EVENTS
 from janusmon.analysis.steps.budgets import budget_parts
+from janusmon.analysis.steps.pace import usual
+from janusmon.analysis.steps.sampling import evened
 from janusmon.analysis.steps.scope import StepScope
 from janusmon.model.entities import Device
 from janusmon.model.events import RANGES, WORK, Ints, Kind
@@ -47,19 +49,30 @@ class StepCosts:
     model: ModelCosts
 
 
-def step_costs(store: Store, window: Window | None, by_step: bool, max_events: int) -> StepCosts:
-    """Of every step in a window, or in a run. The last `max_events` give the costs by name."""
+def step_costs(
+    store: Store, window: Window | None, by_step: bool, max_events: int, as_traced: bool
+) -> StepCosts:
+    """Of every step in a window, or in a run. The last `max_events` give the costs by name.
+
+    Where only some were traced, each is taken to have paid for it if `as_traced`, and else none.
+    """
     inquiry = Inquiry.of(store, window, None, None, _DETAIL_EVENTS if by_step else MAX_EVENTS)
     scope, steps = inquiry.scope, inquiry.steps if by_step else None
     on_gpu = all(vendor_of(device).apart_from_host for device in used_devices(store))
+    tracing_ns = 0
     if steps is not None:
-        span, steps_ns = steps.window, steps.durations_ns
+        span, steps_ns = steps.window, evened(scope.lead, steps.durations_ns)
+        traced = scope.traced_by_all
+        if as_traced and scope.sampled and traced.any():
+            tracing_ns = max(usual(steps.durations_ns[traced]) - usual(steps_ns), 0)
+            steps_ns = steps_ns + tracing_ns
         count = np.clip(
             max_events // max(sum(scope.row_events.values()), 1), _MIN_STEPS, _MAX_STEPS
         )
-        edges_ns = steps.edges_ns[-int(count) - 1 :]
-        named, budget = in_a_step(store, edges_ns), _budget(scope)
-        model = model_costs(store, Window(*edges_ns[[0, -1]].tolist()), edges_ns)
+        first = min([max(len(steps) - int(count), 0), *np.flatnonzero(traced)[-_MIN_STEPS:][:1]])
+        edges_ns = steps.edges_ns[first:]
+        named, budget = in_a_step(store, edges_ns, traced[first:]), _budget(scope)
+        model = model_costs(store, Window(*edges_ns[[0, -1]].tolist()), edges_ns, traced[first:])
     else:
         span = window or store.extent(WORK) or store.extent([*RANGES, Kind.WARP]) or Window(0, 0)
         named, model = in_all(store, window), model_costs(store, window)
@@ -76,7 +89,7 @@ def step_costs(store: Store, window: Window | None, by_step: bool, max_events: i
         steps.origin if steps else None,
         steps_ns,
         step,
-        level_with(found, inquiry) if steps else step,
+        level_with(found, inquiry, tracing_ns) if steps else step,
         found,
         _cpu_wait(store, span),
         on_gpu,
@@ -110,7 +123,7 @@ def _budget(scope: StepScope) -> dict[str, Level]:
             np.add.at(devices, places, 1)
             for part, time_ns in zip(BudgetPart, budget_parts(rows, [device]), strict=True):
                 np.add.at(times_ns[part], places, time_ns)
-    some = devices > 0
+    some = (devices > 0) & scope.traced_by_all
     return {
         part: level(each[some] / devices[some]) for part, each in times_ns.items() if some.any()
     }

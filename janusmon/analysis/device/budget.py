@@ -9,7 +9,7 @@ from janusmon.analysis.common.results import Budget
 from janusmon.analysis.device.launches import Submitted
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Ints, Kind
-from janusmon.model.intervals import Intervals
+from janusmon.model.intervals import Intervals, Window
 from janusmon.store.store import Store
 
 
@@ -75,6 +75,10 @@ class Cover:
         return tuple(Budget(*row) for row in self.between(edges_ns).tolist())
 
 
-def lost_time(store: Store, sources: Collection[int]) -> Intervals:
-    """When work of these sources may have been dropped, not delivered or not traced at all."""
-    return store.lost(sources, work=True) | store.undelivered(sources)
+def lost_time(store: Store, sources: Collection[int], window: Window | None = None) -> Intervals:
+    """When work of these sources may have been dropped, not delivered or not traced at all.
+
+    Pauses are events, so they are only among it as far as they lie in a `window`.
+    """
+    found = store.lost(sources, work=True) | store.undelivered(sources)
+    return found if window is None else found | store.untraced(window, sources)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from janusmon.analysis.steps.pace import usual
+from janusmon.analysis.steps.sampling import speaking, traced
 from janusmon.model.events import Ints, Mask
 from janusmon.model.ledger import Rows, Way
 
@@ -26,7 +27,7 @@ def alike(everyone: Mapping[int, Rows]) -> list[tuple[int, list[int]]]:
     """The sources that join equally many collectives in a step, with how many. Most first."""
     found = defaultdict(list)
     for source, rows in everyone.items():
-        if count := usual(_joins(rows)):
+        if (told := speaking(rows)).any() and (count := usual(_joins(rows)[told])):
             found[count].append(source)
     sets = []
     while found:
@@ -47,6 +48,7 @@ def signs(rows: Rows) -> tuple[str, ...]:
 def arrivals(rows: Rows, sign: str, count: int) -> tuple[Ints, Mask]:
     """A time that is larger for a later rank, and the rows that have their `count` collectives."""
     whole = (abs(_joins(rows) - count) <= _room(rows, count)) & (rows.column("dropped_ns") == 0)
+    whole &= speaking(rows) & traced(rows)
     if sign != TIMED:
         return rows.start_ns() + rows.column(sign), whole
     # A collective ends at once everywhere, so the shortest came last, whatever the clocks.

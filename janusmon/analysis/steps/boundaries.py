@@ -96,7 +96,7 @@ def edges(
     It does not wait for what runs beside the loop: copies, or work that outlasts the next step.
     `after_ns` is the mark before these, and the work is known in full until `horizon_ns`.
     """
-    if origin.way == Way.SECONDS:
+    if origin.way == Way.SECONDS or origin.sampled:
         return marks_ns
     holds = submitted.start_ns >= after_ns
     if origin.measure == Measure.KERNELS:

@@ -295,7 +295,7 @@ class _Run:
         """Each source's origin, and from how many events it was chosen."""
         for source in since_ns:
             if origin := todo[source].profiler_origin:
-                yield source, origin, PREFIX_EVENTS
+                yield source, replace(origin, sampled=todo[source].sampled), PREFIX_EVENTS
         sources = [source for source in since_ns if not todo[source].profiler_origin]
         for at in range(0, len(sources), _PREFIXES_AT_ONCE):
             some = {source: since_ns[source] for source in sources[at : at + _PREFIXES_AT_ONCE]}
@@ -306,13 +306,15 @@ class _Run:
                     origin = marked_origin(
                         outline.mark_lane, outline.measure, events, submitted, self._catalog
                     )
+                elif len(submitted) and outline.sampled:  # nothing repeats through a pause
+                    origin = Origin(Way.SECONDS, outline.measure, int(submitted.work.start_ns[0]))
                 elif len(submitted):
                     origin = guessed_origin(outline.measure, events, submitted, self._catalog)
                 elif len(events) >= PREFIX_EVENTS and outline.work is not None:
                     origin = Origin(Way.SECONDS, outline.measure, outline.work.start_ns)
                 else:
                     continue
-                yield source, origin, len(events)
+                yield source, replace(origin, sampled=outline.sampled), len(events)
 
     def _prefixes(self, since_ns: dict[int, int], todo: dict[int, Outline]) -> dict[int, Events]:
         parts: dict[int, list[Events]] = {source: [] for source in since_ns}

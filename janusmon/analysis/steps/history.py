@@ -26,6 +26,7 @@ from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.analysis.steps.ledger import GAP_NAME, name_column
 from janusmon.analysis.steps.lookup import LedgerStep, stepping
 from janusmon.analysis.steps.pace import MIN_STALL_NS, MIN_STEPS, usual
+from janusmon.analysis.steps.sampling import evened, traced
 from janusmon.analysis.steps.scope import WAITING_COLUMNS, StepScope, steps_of
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Floats, Ints, Mask
@@ -85,6 +86,7 @@ class OneStep(NamedTuple):
     cause: HostCause | None  # what the host did for much of it
     name: str | None
     marks: list[MarkedSteps]
+    traced: bool
 
     @property
     def doing(self) -> str:
@@ -150,7 +152,7 @@ class StepHistory:
 
     def _lone_stalls(self, letters: str) -> Iterator[MarkedSteps]:
         """In a run of days, a stall of a minute costs too little for a finding, and stands out."""
-        lengths_ns = self.longest_ns * self._steady
+        lengths_ns = evened(next(iter(self.rows.values())), self.longest_ns) * self._steady
         places = _largest(lengths_ns, _LONE + 1)
         apart = [
             a
@@ -163,7 +165,7 @@ class StepHistory:
             if (
                 lengths_ns[place] < least_ns
                 or step.cause == HostCause.WAITING_FOR_INPUT
-                or step.parts_ns[BudgetPart.MISSING]
+                or (step.parts_ns[BudgetPart.MISSING] and step.traced)
             ):
                 continue
             lost_ns = int(lengths_ns[place]) - self.usual_ns
@@ -233,7 +235,8 @@ class StepHistory:
         devices = active_devices(rows)
         parts_ns = dict(zip(BudgetPart, budget_parts(rows, devices)[:, 0].tolist(), strict=True))
         marks = [mark for mark in self.marks if mark.has(np.array(place))]
-        return OneStep(LedgerStep.of(source, rows), parts_ns, *self._cause(rows, devices), marks)
+        step, why = LedgerStep.of(source, rows), self._cause(rows, devices)
+        return OneStep(step, parts_ns, *why, marks, bool(traced(rows)[0]))
 
     def _cause(self, row: Rows, devices: list[int]) -> tuple[HostCause | None, str | None]:
         causes, cost_ns = costliest_causes(row, devices)

@@ -7,7 +7,8 @@ import numpy as np
 from janusmon.analysis.host.stacks import family
 from janusmon.analysis.steps.ledger import LEAD_NS
 from janusmon.analysis.steps.outliers import Spell, find_outliers
-from janusmon.analysis.steps.pace import MIN_STEPS, runs
+from janusmon.analysis.steps.pace import MIN_STEPS, runs, usual
+from janusmon.analysis.steps.sampling import evened
 from janusmon.analysis.steps.scope import StepScope, choose_scope
 from janusmon.model.catalog import Catalog
 from janusmon.model.intervals import FOREVER_NS, Window
@@ -39,7 +40,10 @@ def keepsakes(ledger: Ledger, catalog: Catalog) -> Iterator[Wanted]:
     if scope.steps is None or len(scope.steps) < MIN_STEPS:
         return
     usual_ns, durations_ns, held = scope.steps.p50_ns, scope.steps.durations_ns, scope.held_by_all
-    plain = held & (abs(durations_ns - usual_ns) <= _LIKE_USUAL * usual_ns)
+    like_ns = (
+        usual(durations_ns[scope.detailed]) if scope.sampled and scope.detailed.any() else usual_ns
+    )
+    plain = scope.detailed & (abs(durations_ns - like_ns) <= _LIKE_USUAL * like_ns)
     for outlier in find_outliers(scope, catalog):
         if outlier.spell == Spell.SLOW_END:
             continue
@@ -54,7 +58,7 @@ def keepsakes(ledger: Ledger, catalog: Catalog) -> Iterator[Wanted]:
             for each in sorted({left[0], left[lost_ns[left].argmax()]}):
                 yield from _around(scope, kind, int(at[each]), 1, int(lost_ns[each]))
     # A stretch is known only once it is over, and by then its events may be gone.
-    if (last_ns := int(durations_ns[-MIN_STEPS:].min())) > _SLOW * usual_ns:
+    if (last_ns := int(evened(scope.lead, durations_ns)[-MIN_STEPS:].min())) > _SLOW * usual_ns:
         first = len(durations_ns) - _STRETCH_STEPS - 1
         yield from _around(scope, "slow", first, _STRETCH_STEPS, last_ns - usual_ns)
     firsts, lasts = runs(plain)

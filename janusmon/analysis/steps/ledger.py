@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from janusmon.analysis.common.columns import groups, named
+from janusmon.analysis.common.columns import covered, groups, named
 from janusmon.analysis.common.results import Cause, HostCause
 from janusmon.analysis.device import idle_causes
 from janusmon.analysis.device.launches import Launches, Submitted
@@ -22,6 +22,7 @@ from janusmon.analysis.operators.forest import Forest
 from janusmon.analysis.steps.boundaries import SECOND_NS, edges, host_marks
 from janusmon.analysis.steps.class_times import class_times
 from janusmon.analysis.steps.origins import stem
+from janusmon.analysis.steps.sampling import UNTRACED
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import CALLS, RANGES, WORK, Events, Flag, Ints, Kind
 from janusmon.model.intervals import FOREVER_NS, Intervals, Window
@@ -32,11 +33,12 @@ SEAL_NS = SECOND_NS
 LEAD_NS = SECOND_NS // 10
 """How far before a step its events are read, for the cause of its first gap."""
 
-KINDS = (*WORK, *CALLS, *RANGES, Kind.STEP, Kind.COLLECTIVE)
+KINDS = (*WORK, *CALLS, *RANGES, Kind.STEP, Kind.COLLECTIVE, Kind.UNTRACED)
 GAP_NAME = "name.gap"
 LONGEST, LONGEST_NAME = "longest_ns", "name.longest"
 
 _MAX_STEP_EVENTS = 1 << 19  # a larger step is added up in pieces
+_NEARLY_ALL = 0.7  # of a stall, which is more than a usual step's ranges can take of it
 
 
 def name_column(cause: HostCause) -> str:
@@ -81,7 +83,15 @@ class Bookmark:
 def work_of(events: Events, measure: Measure, catalog: Catalog) -> Submitted:
     if measure.on_device:
         return Launches(events, catalog).submitted(events.only(*WORK))
-    return computing_operators(events if measure == Measure.OPERATORS else events[:0], catalog)
+    found = computing_operators(events if measure == Measure.OPERATORS else events[:0], catalog)
+    # A range that computes, such as an optimizer's, is recorded in untraced steps too.
+    return found[covered(_paused(events), found.start_ns, found.start_ns + 1) == 0]
+
+
+def _paused(events: Events) -> Intervals:
+    """Without the time after each pause in which only the device's work is unknown."""
+    untraced = events.only(Kind.UNTRACED)
+    return Intervals.of(untraced[untraced.flags == 0])
 
 
 def account(
@@ -111,9 +121,8 @@ def account(
         return None, place
     marks_ns, edges_ns = np.append(place.mark_ns, marks_ns[:count]), ends_ns[:count]
     edges_ns = np.append(place.from_ns, edges_ns)
-    process = replace(
-        process, missing=process.missing | marks.untraced, dropped=process.dropped | marks.untraced
-    )
+    missing = process.missing | marks.untraced | Intervals.of(events.only(Kind.UNTRACED))
+    process = replace(process, missing=missing, dropped=process.dropped | marks.untraced)
     stretch = _Stretch(origin, events, submitted, marks_ns, edges_ns, is_piece, process, catalog)
     steps, devices = stretch.steps(), stretch.devices()
     numbers = None if is_piece else marks.numbers
@@ -197,6 +206,7 @@ class _Stretch:
             "lag_ns": edges_ns[1:] - self.marks_ns[1:],
             "events": np.bincount(rows[self._in_time(rows, events.end_ns)], minlength=count),
             "dropped_ns": between(self.process.dropped, edges_ns),
+            UNTRACED: between(_paused(events), edges_ns),
             "collectives": np.diff(before),
             "first_collective_ns": np.where(some, launch_ns[before[:-1]] - edges_ns[:-1], 0),
             "last_collective_ns": np.where(some, launch_ns[before[1:] - 1] - edges_ns[:-1], 0),
@@ -225,6 +235,8 @@ class _Stretch:
         on_device, found = self.origin.measure.on_device, {}
         owners = self.catalog.lane_devices()[self.submitted.work.lane]
         host, classed = Host(self.events, self.catalog), self._classed()
+        paused = _paused(self.events)
+        paused_names = self._paused_names(paused)
         for device, first_ns in self.process.devices.items():
             view = DeviceView.of(
                 self._padded(self.submitted[owners == device] if on_device else self.submitted),
@@ -236,7 +248,10 @@ class _Stretch:
                 is_device=on_device,
             )
             columns = tally(view, edges_ns, causes) | names | self._longest_work(view)
-            columns[GAP_NAME] = self._gap_names(view)
+            columns[GAP_NAME] = np.where(paused_names, paused_names, self._gap_names(view))
+            for cause, time in causes.items() if on_device and len(paused) else ():
+                # Whether the device waited for it is not known.
+                columns[cost_column(cause)] += between(time & paused & view.cover.missing, edges_ns)
             own = (self.catalog.lane_devices()[classed.work.lane] == device) | (not on_device)
             columns |= class_times(classed[own], edges_ns)
             begun = edges_ns[1:] > first_ns
@@ -334,6 +349,22 @@ class _Stretch:
             keep = self._in_time(row, spans.end_ns)
             keep = keep[spans.start_ns[keep] >= self.marks_ns[row[keep]] - idle_causes.STARVED_NS]
             found[row[keep]] = spans.name[keep]
+        return found
+
+    def _paused_names(self, paused: Intervals) -> Ints:
+        """In each untraced step, the innermost range that takes nearly all of it."""
+        edges_ns, found = self.edges_ns, np.zeros(len(self.edges_ns) - 1, dtype=np.int64)
+        rows = np.flatnonzero(between(paused, edges_ns) >= idle_causes.STARVED_NS)
+        if not len(rows) or not self.origin.marked:
+            return found
+        spans = self.events.only(Kind.RANGE)
+        spans = spans[(spans.lane == self.origin.lane) & (spans.duration_ns > 0)]
+        row = self._row(spans.start_ns).clip(0, len(found) - 1)
+        keep = (spans.start_ns >= edges_ns[row]) & (spans.end_ns <= edges_ns[row + 1])
+        keep &= np.isin(row, rows) & (spans.duration_ns >= _NEARLY_ALL * np.diff(edges_ns)[row])
+        spans, row = spans[keep], row[keep]
+        best = _largest(row, FOREVER_NS - spans.duration_ns)
+        found[row[best]] = spans.name[best]
         return found
 
     def _is_the_step(self, name: str) -> bool:

@@ -12,10 +12,15 @@ from janusmon.analysis.common.results import Steps
 from janusmon.analysis.common.selection import totals_of
 from janusmon.analysis.steps.filling import PREFIX_EVENTS, filled_ledger
 from janusmon.analysis.steps.ledger import KINDS
+from janusmon.analysis.steps.pace import runs
+from janusmon.analysis.steps.sampling import traced
 from janusmon.analysis.steps.scope import choose_scope, working
-from janusmon.model.intervals import Window
+from janusmon.model.events import Kind
+from janusmon.model.intervals import Intervals, Window
 from janusmon.model.ledger import Ledger, Rows, Way
 from janusmon.store.store import Store
+
+_MAX_READ_EVENTS = 1 << 20
 
 
 class LedgerStep(NamedTuple):
@@ -56,6 +61,20 @@ def step_holding(store: Store, sources: Collection[int] | None, time_ns: int) ->
         if (at := len(rows.ending_by(time_ns))) < len(rows):
             return LedgerStep.of(source, rows.part(at, at + 1))
     return None
+
+
+def untraced_time(store: Store, sources: Collection[int], window: Window) -> Intervals:
+    """For drawing, at any zoom: where the events are too many to read, the rows that had any."""
+    if store.estimate(window, [Kind.UNTRACED]) <= _MAX_READ_EVENTS:
+        return store.untraced(window, sources)
+    found = []
+    for rows in map(store.ledger.rows, sources):
+        rows = rows.part(
+            len(rows.ending_by(window.start_ns)), len(rows.ending_by(window.end_ns)) + 1
+        )
+        edges_ns = np.append(rows.pages[0].start_ns if rows else 0, rows.end_ns())
+        found.append(Intervals.merge(*(edges_ns[at] for at in runs(~traced(rows)))))
+    return Intervals.union(found).clip(window)
 
 
 def unsealed_steps(store: Store, sources: Collection[int] | None) -> Steps | None:

@@ -14,6 +14,7 @@ from janusmon.analysis.device.launches import Submitted
 from janusmon.analysis.host.causes import OPTIMIZER_MARK, cause_of_name, state_a_cause
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import RANGES, Direction, Events, Flag, Ids, Ints, Kind
+from janusmon.model.intervals import FOREVER_NS
 from janusmon.model.ledger import Measure, Origin, Way
 
 _NUMBERED_STEP = re.compile(r"(.*(?:step|iter|batch|frame)[a-z]*)[\W_]*\d*$", re.IGNORECASE)
@@ -70,7 +71,8 @@ def marked_origin(
         return Origin(way, measure, int(events.start_ns[0]), lane)
     # A mark ends a step, unless the run's first one comes before any real work.
     before = np.searchsorted(began_ns, marks.start_ns)
-    usual = np.median(np.diff(before)) if len(marks) > 1 else len(began_ns) - before[0]
+    traced = marks.start_ns <= events.only(Kind.UNTRACED).start_ns.min(initial=FOREVER_NS)
+    usual = np.median(np.diff(before[traced])) if traced.sum() > 1 else len(began_ns) - before[0]
     ends = before[0] > 0 and (
         2 * before[0] >= usual or catalog.names[marks.name[0]] == OPTIMIZER_MARK
     )

@@ -18,6 +18,7 @@ from janusmon.analysis.host.stacks import family
 from janusmon.analysis.steps.class_times import class_column
 from janusmon.analysis.steps.ledger import GAP_NAME, LONGEST, LONGEST_NAME, name_column
 from janusmon.analysis.steps.pace import MIN_STALL_NS, MIN_STEPS, pace, runs, usual
+from janusmon.analysis.steps.sampling import evened, traced
 from janusmon.analysis.steps.scope import WAITING_COLUMNS, StepScope
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Ints, Mask
@@ -62,6 +63,7 @@ class Grew(Enum):
     SHORT_GAPS = auto()
     IDLE = auto()  # before work that has no launch record
     UNKNOWN = auto()
+    UNTRACED = auto()  # only the host's ranges are known
 
 
 _BY_WORK = Grew.SLOWER_WORK, Grew.MORE_WORK
@@ -73,12 +75,17 @@ class Blame(NamedTuple):
     name: str | None = None
 
     @property
+    def may_be_work(self) -> bool:
+        return self.grew in _BY_WORK or self == Blame(Grew.UNTRACED)
+
+    @property
     def weight(self) -> int:
         """When one rank stalls, the others wait, and have less to say about why."""
         if self.grew == Grew.COLLECTIVES:
             return 0
         vague = self.grew in (Grew.QUEUED, Grew.SHORT_GAPS, Grew.IDLE, Grew.UNKNOWN)
-        return 1 if vague or self == Blame(Grew.HOST, HostCause.HOST_CODE) else 2
+        nameless = self in (Blame(Grew.HOST, HostCause.HOST_CODE), Blame(Grew.UNTRACED))
+        return 1 if vague or nameless else 2
 
 
 class _Piece(NamedTuple):
@@ -142,6 +149,7 @@ class _Process:
         self._scope, self._source, self._catalog = scope, source, catalog
         self._rows: Rows = scope.rows[source]
         self._present = {name for at in self._rows.devices for name in self._rows.names(at)}
+        self._traced = traced(self._rows)
         self._kept: dict[tuple[str, ...], Ints] = {}
 
     def _column(self, *names: str) -> Ints:
@@ -174,7 +182,9 @@ class _Process:
             if cost_column(cause) in self._present
             for cost_ns in [self._column(cost_column(cause))]
         }
-        usual_ns = usual(rest_ns - sum(added_ns.values()))
+        timed_ns = sum(added_ns.values())
+        rest_ns = evened(rows, rest_ns - timed_ns) + timed_ns
+        usual_ns = usual(rest_ns - timed_ns)
         least_ns = np.clip(_OCCASIONAL_SHARE * usual_ns, MIN_STALL_NS, _OCCASIONAL_NS)
         above_ns, stalled = rest_ns - usual_ns, np.zeros(len(rows), dtype=np.bool_)
         for cause, cost_ns in added_ns.items():
@@ -188,10 +198,10 @@ class _Process:
         blames = list(self._blames(found.stalls, found.stalled_ns))
         cold = self._cold_rows(rest_ns, stalled)
         # Inputs of several sizes, or two models that take turns, are the program's ordinary work.
-        heavy = sum(len(at) for blame, at, _ in blames if blame.grew in _BY_WORK)
+        heavy = sum(len(at) for blame, at, _ in blames if blame.may_be_work)
         ordinary = len(rows) if heavy > max(_ORDINARY * len(rows), 2) else cold
         for blame, at, lost_ns in blames:
-            if (keep := at >= ordinary * (blame.grew in _BY_WORK)).any():
+            if (keep := at >= ordinary * blame.may_be_work).any():
                 yield Spell.STALL, self._stall(blame, at[keep], lost_ns[keep])
         for stretch, lost_ns in zip(found.stretches, found.slowed_ns, strict=True):
             spell = Spell.STRETCH if stretch.stop <= found.recovered_by else Spell.SLOW_END
@@ -203,7 +213,7 @@ class _Process:
     def _leave_out_updates(self, rest_ns: Ints) -> None:
         """Where gradients accumulate, only some steps exchange and apply them."""
         updates = self._column(class_column(KernelClass.OPTIMIZER)) > 0
-        if 0 < 2 * updates.sum() < len(updates):
+        if 0 < 2 * updates.sum() < len(updates) and self._traced.all():
             work_ns = self._column("compute_ns", *WAITING_COLUMNS)
             rest_ns[updates] -= max(usual(work_ns[updates]) - usual(work_ns), 0)
 
@@ -218,6 +228,13 @@ class _Process:
     def _name(self, name: int) -> str | None:
         return self._catalog.names[name] or None
 
+    def _added(self, column: Ints, at: Ints) -> Ints:
+        """How far these rows are above the usual one of their own sort, traced or not."""
+        if self._traced.all() or not self._traced.any():
+            return column[at] - (usual(column) if column.any() else 0)
+        usuals = usual(column[self._traced]), usual(column[~self._traced])
+        return column[at] - np.where(self._traced[at], *usuals)
+
     def _growth(self, at: Ints) -> dict[Blame, Ints]:
         """How much longer than usual each part of these steps was."""
         others = (starved_column(cause) for cause in HostCause)
@@ -230,13 +247,16 @@ class _Process:
             Blame(Grew.QUEUED): self._column(idle_column(Cause.QUEUED)),
             Blame(Grew.SHORT_GAPS): self._column(*short),
             Blame(Grew.IDLE): self._column(idle_column(Cause.UNKNOWN)),
-            Blame(Grew.UNKNOWN): self._column("missing_ns"),
+            Blame(Grew.UNKNOWN): self._column("missing_ns") * self._traced,
+            Blame(Grew.UNTRACED): self._column("missing_ns") * ~self._traced,
         }
         loading = self._column(cost_column(HostCause.DATA_LOADING))
-        found = {Blame(Grew.HOST, HostCause.DATA_LOADING): (loading[at] - usual(loading)) * 3 // 2}
-        return found | {
-            blame: part[at] - (usual(part) if part.any() else 0) for blame, part in parts.items()
-        }
+        found = {Blame(Grew.HOST, HostCause.DATA_LOADING): self._added(loading, at) * 3 // 2}
+        found |= {blame: self._added(part, at) for blame, part in parts.items()}
+        if not self._traced.all():
+            waited_ns = self._added(self._rows.column("host_collective_ns"), at) * 3 // 2
+            found[Blame(Grew.COLLECTIVES)] += waited_ns * ~self._traced[at]
+        return found
 
     def _blames(self, at: Ints, lost_ns: Ints) -> Iterator[tuple[Blame, Ints, Ints]]:
         """Each blame of these rows, with those that have it and what they lost to it."""
@@ -245,7 +265,7 @@ class _Process:
         growth = self._growth(at)
         # One long kernel and a pause of the host, in the same step, are two stalls.
         longest_ns, work = self._column(LONGEST), Blame(Grew.SLOWER_WORK)
-        kernel_ns = np.minimum(longest_ns[at] - usual(longest_ns), growth[work])
+        kernel_ns = np.minimum(self._added(longest_ns, at), growth[work])
         host_ns = np.minimum(growth[Blame(Grew.HOST, HostCause.HOST_CODE)], lost_ns - kernel_ns)
         both = np.minimum(kernel_ns, host_ns) >= _SECOND_SHARE * lost_ns
         for name, own in groups(self._column(LONGEST_NAME)[at[both]]):
@@ -262,11 +282,15 @@ class _Process:
             return self._column(name_column(blame.cause))[at]
         if blame.grew == Grew.HOST:
             return self._column(GAP_NAME)[at]
+        if blame.grew == Grew.UNTRACED:  # a range that fills the usual step too says nothing
+            names = self._column(GAP_NAME)
+            return np.where(self._added(names, at) == 0, 0, names[at])
         if blame.grew not in (Grew.SLOWER_WORK, Grew.COPIES):
             return np.zeros(len(at), dtype=np.int64)
         longest_ns, events = self._column(LONGEST), self._rows.column("events")
-        by_one = 2 * (longest_ns[at] - usual(longest_ns)) >= lost_ns
-        more = (events[at] > _MORE_EVENTS * usual(events)) & (blame.grew == Grew.SLOWER_WORK)
+        by_one = 2 * self._added(longest_ns, at) >= lost_ns
+        more = events[at] > _MORE_EVENTS * (events[at] - self._added(events, at))
+        more &= blame.grew == Grew.SLOWER_WORK
         return np.where(by_one, self._column(LONGEST_NAME)[at], -more.astype(np.int64))
 
     def _named(self, blame: Blame, key: int) -> Blame:
@@ -293,12 +317,16 @@ class _Process:
 
     def _stretch(self, rows: range, lost_ns: Ints, stalled: Mask) -> _Piece:
         at = np.arange(rows.start, rows.stop)
-        growth = self._growth(at)
+        told = self._scope.traced(self._source)[at]
+        told = told if told.any() else ~self._traced[at] | self._traced[at].all()
+        growth = self._growth(at[told])
         blame = max(growth, key=lambda each: np.median(growth[each]))
-        blame = self._named(blame, sums(self._keys(blame, at, lost_ns), np.ones_like(at))[0][0])
+        keys = self._keys(blame, at[told], lost_ns[told])
+        blame = self._named(blame, sums(keys, np.ones_like(keys))[0][0])
         # The steps to show are plain ones, with no stall of their own, whose events remain.
         held = self._held[rows.start : rows.stop]
         plain = ~stalled[rows.start : rows.stop] & (held | ~held.any())
+        plain &= told | ~(plain & told).any()
         firsts, lasts = runs(plain if plain.any() else held | ~held.any())
         longest = (lasts - firsts).argmax()
         low, high = rows.start + int(firsts[longest]), rows.start + int(lasts[longest])

@@ -78,8 +78,14 @@ class Outline:
         lane = _busiest(marks) if len(marks) else None
         return lane if lane is not None and marks.where(lanes=[lane]).count > 1 else None
 
+    @cached_property
+    def sampled(self) -> bool:
+        return len(self.totals.where(Kind.UNTRACED)) > 0
+
     def allows(self, origin: Origin) -> bool:
         """Whether an earlier choice still stands. Marks always win, and stand when they expire."""
+        if self.sampled and not origin.sampled:
+            return False
         if origin.measure != self.measure and self.measure != Measure.NOTHING:
             ranked = list(Measure)
             if ranked.index(self.measure) < ranked.index(origin.measure):

@@ -11,6 +11,7 @@ from janusmon.analysis.common.labels import counted
 from janusmon.analysis.common.results import Cause, Steps
 from janusmon.analysis.device.tally import STARVED, idle_column
 from janusmon.analysis.steps.origins import described
+from janusmon.analysis.steps.sampling import speaking, traced
 from janusmon.model.events import Ints, Mask
 from janusmon.model.intervals import Intervals, Window
 from janusmon.model.ledger import Ledger, Measure, Rows, Way
@@ -79,6 +80,30 @@ class StepScope:
         return _held(self.lead, Intervals.union({*self.expired.values()}))
 
     @cached_property
+    def sampled(self) -> bool:
+        return any(rows.origin.sampled for rows in self.rows.values())
+
+    @cached_property
+    def traced_by_all(self) -> Mask:
+        """Which of the lead's rows can speak for all, on every process; or else on the lead."""
+        found = np.ones(len(self.lead), dtype=np.bool_)
+        for source, rows in self.rows.items():
+            if rows.origin.sampled:
+                found[self.places(source)[~speaking(rows)]] = False
+        return found if found.any() else speaking(self.lead)
+
+    def traced(self, source: int) -> Mask:
+        """The same, of a process's own rows. One that traces a step alone is late in it."""
+        own = speaking(self.rows[source])
+        shared = own & self.traced_by_all[self.places(source)] if self.sampled else own
+        return shared if shared.any() else own
+
+    @cached_property
+    def detailed(self) -> Mask:
+        """Which of the lead's rows can be read in detail."""
+        return self.held_by_all & self.traced_by_all
+
+    @cached_property
     def row_events(self) -> dict[int, float]:
         """How many events each process has in one of the lead's rows."""
         return {at: rows.total("events") / len(self.lead) for at, rows in self.rows.items()}
@@ -128,6 +153,7 @@ def steps_of(rows: Rows) -> Steps | None:
         rows.column("step"),
         percentile(durations, 0.5),
         percentile(durations, 0.95),
+        int(traced(rows).sum()) if rows.origin.sampled else len(rows),
     )
 
 

@@ -32,7 +32,7 @@ class _DeviceTally:
     def __init__(self, store: Store, span: Window, lanes: list[int]) -> None:
         self._catalog = store.catalog
         self._span = span
-        self._lost = lost_time(store, {store.catalog.lanes[lane].source for lane in lanes})
+        self._lost = lost_time(store, {store.catalog.lanes[lane].source for lane in lanes}, span)
         self._until_ns = self._busy_until_ns = span.start_ns
         self._sums = np.zeros(len(Budget.__slots__), dtype=np.int64)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from janusmon.analysis.loaded_window import MAX_EVENTS, LoadedWindow
 from janusmon.analysis.steps.filling import filled_ledger
+from janusmon.analysis.steps.sampling import traced
 from janusmon.analysis.steps.scope import choose_scope
 from janusmon.analysis.waiting.critical_path import CriticalPath, Spent, critical_path
 from janusmon.analysis.waiting.dependencies import Dependencies, Link, dependencies
@@ -65,6 +66,8 @@ def choose_step(
     if (found := steps.index(number)) is None:
         first, last = steps.numbers[[0, -1]].tolist()
         raise JanusError(f"cannot draw step {number}: choose from {first} to {last}")
+    if not traced(scope.lead)[found]:
+        raise JanusError(f"cannot draw step {number}: it was not traced, under --max-overhead")
     if loaded.steps.index(number) is None:
         loaded = loaded.of_steps(scope, found, found + 1, MAX_EVENTS)
     return loaded, steps.window_of(found), f"step {number}"

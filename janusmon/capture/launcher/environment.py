@@ -26,12 +26,18 @@ def metric_bits(metrics: tuple[str, ...]) -> int:
     return sum(metric.bit for metric in Metric if metric in metrics)
 
 
+def parts_per_million(max_overhead: float | None) -> int:
+    """As the agent takes it. No limit is 0."""
+    return round((max_overhead or 0) * 1e6)
+
+
 def agent_environment(
-    environment: Mapping[str, str], metrics: tuple[str, ...]
+    environment: Mapping[str, str], metrics: tuple[str, ...], max_overhead: float | None = None
 ) -> tuple[dict[str, str], list[Notice]]:
     """What to add to `environment` for the core and NVTX, and what the user should know."""
     added = {
         "JANUS_METRICS": str(metric_bits(metrics)),
+        "JANUS_MAX_OVERHEAD": str(parts_per_million(max_overhead)),
         "JANUS_CORE_LIBRARY": str(agent_path("libjanus1.so")),
     }
     notices = []

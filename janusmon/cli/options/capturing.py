@@ -8,7 +8,12 @@ import click
 from janusmon.backends import backends
 from janusmon.backends.protocol import Switch
 from janusmon.cli.options.bundling import Decorator, bundle
-from janusmon.cli.options.quantities import parse_interval, parse_keep, parse_metrics
+from janusmon.cli.options.quantities import (
+    parse_interval,
+    parse_keep,
+    parse_metrics,
+    parse_overhead,
+)
 
 _TRAILING_FLAG = "--real-time-profile"
 _TRAILING_OPTIONS = ("--metrics", "--profile-interval", "--profile-output")
@@ -25,6 +30,7 @@ class Capturing:
     force: bool
     title: str | None
     keep_bytes: int | None
+    max_overhead: float | None  # a share of the time
     switches: dict[str, bool | str]  # those of the backends, by option
     with_stack: bool
     record_shapes: bool
@@ -86,6 +92,12 @@ capturing_options = bundle(
         metavar="SIZE",
         type=parse_keep,
         help="Keep only the newest SIZE of the recording, such as 2GB.",
+    ),
+    click.option(
+        "--max-overhead",
+        metavar="PERCENT",
+        type=parse_overhead,
+        help="Trace only as many whole steps as slow the program by this much, such as 1%.",
     ),
     *(_option(switch) for backend in backends() for switch in backend.switches),
     click.option("--with-stack", is_flag=True, help="Sample Python stacks."),

@@ -36,6 +36,14 @@ def parse_keep(text: str) -> int:
     return round(size_bytes)
 
 
+def parse_overhead(text: str) -> float:
+    """A share of the time. The sign is required, since 0.5 could be meant either way."""
+    found = _QUANTITY.fullmatch(text.strip()[:-1]) if text.strip().endswith("%") else None
+    if not found or found[2] or not 0.01 <= float(found[1]) <= 100:
+        raise JanusError(f"--max-overhead={text} is not a percentage from 0.01% to 100%; try 1%")
+    return float(found[1]) / 100
+
+
 def parse_peak(option: str, text: str | None, example: str) -> float | None:
     """FLOPs or bytes a second. A small number is refused, since it was meant in another unit."""
     if text is None:

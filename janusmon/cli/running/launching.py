@@ -121,7 +121,7 @@ def _environment(
     command: list[str], program: Program, capturing: Capturing
 ) -> tuple[dict[str, str], list[Notice]]:
     environment = {**os.environ, **(program.environment or {})}
-    added, notices = agent_environment(environment, capturing.metrics)
+    added, notices = agent_environment(environment, capturing.metrics, capturing.max_overhead)
     environment |= added
     tracing = Tracing(with_interpreter(command), capturing.metrics, capturing.switches)
     for backend in backends():

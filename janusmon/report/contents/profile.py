@@ -86,8 +86,9 @@ def _overall(analysis: Analysis) -> Iterator[str]:
         copies = counted(sum(row.count for row in tables.transfers), "copy", "copies")
         yield (
             f"{work} and {copies} on {counted(len(analysis.devices), 'device')}, busy for "
-            f"{duration(analysis.busy_ns)} of {duration(analysis.span_ns)} "
-            f"({percent(analysis.busy_ns, analysis.span_ns)})."
+            f"{duration(analysis.busy_ns)} of {duration(analysis.traced_ns)} "
+            f"{'traced ' * analysis.store.is_sampled}"
+            f"({percent(analysis.busy_ns, analysis.traced_ns)})."
         )
     elif diagnosis.devices:
         yield "No device work was recorded, so the host's operators stand in for it."

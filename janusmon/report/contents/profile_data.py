@@ -99,7 +99,7 @@ def _steps(steps: Steps | None) -> Data | None:
         "p50_ns": steps.p50_ns,
         "p95_ns": steps.p95_ns,
         "max_ns": int(steps.durations_ns.max()),
-        "traced": len(steps),
+        "traced": steps.traced,
     }
 
 
@@ -175,7 +175,8 @@ def _diagnosed(catalog: Catalog, diagnosis: Diagnosis, device: DeviceDiagnosis) 
     edges_ns = diagnosis.steps.edges_ns[-len(budgets) - 1 :].tolist() if diagnosis.steps else []
     return {
         **_device(catalog, device.device),
-        **_budget(device.budget),
+        **_budget(device.measured or device.budget),
+        "estimated": device.measured and _budget(device.budget),
         "host_code": _host_code(device.host),
         "launch_delay_p50_ns": device.launch_delay_p50_ns,
         "launch_delay_p95_ns": device.launch_delay_p95_ns,

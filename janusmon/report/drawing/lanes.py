@@ -63,6 +63,7 @@ def drawn_lanes(store: Store, grid: Grid) -> tuple[list[DrawnLane], int]:
     for lane in sorted(chosen, key=place):
         kind, source = catalog.lanes[lane].kind, [catalog.lanes[lane].source]
         missing = store.lost(source, work=kind == LaneKind.STREAM)
+        missing |= store.untraced(grid.window, source)
         if kind == LaneKind.STREAM:
             missing |= store.undelivered(source)
         busy_ns = {layer: busy[Track(lane, layer)] for layer in _LAYERS[kind]}

@@ -75,7 +75,7 @@ def tiles(analysis: Analysis) -> list[tuple[str, str]]:
         found.append((label, duration(diagnosis.steps.p50_ns)))
     if analysis.span_ns:
         found.append(("Span of device work", duration(analysis.span_ns)))
-        found.append(("Any device busy", percent(analysis.busy_ns, analysis.span_ns)))
+        found.append(("Any device busy", percent(analysis.busy_ns, analysis.traced_ns)))
     if kernels := sum(kernel.count or 0 for kernel in analysis.tables.kernels):
         found.append(("Kernels run", f"{kernels:,}"))
     if (mfu := analysis.model.use.mfu) is not None:

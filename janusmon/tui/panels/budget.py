@@ -47,6 +47,7 @@ def bar(budgets: list[Budget], width: int) -> Line:
 def pace(steps: Steps) -> Line:
     line = labelled(" Step", duration(steps.p50_ns), "bold")
     line.append(StyledText(f"  p95 {duration(steps.p95_ns)}, n={len(steps):,}  ", "dim"))
+    line += [StyledText(f"{steps.traced:,} traced ", "warning")] * (steps.traced < len(steps))
     return line + [StyledText("guessed ", "warning")] * steps.guessed
 
 
@@ -116,6 +117,7 @@ def summary(diagnosis: Diagnosis, width: int) -> list[Line]:
             break
     total = f"= {duration(sum(part[1] for part in parts) / steps)}"
     means = "(mean step)" if diagnosis.steps else "(mean device)" * (len(budgets) > 1)
+    means = "(estimated)" if diagnosis.is_estimated else means
     legend = joined([legend, dim(total), dim(means)], " ", width - 1)
     return [[StyledText(" "), *bar(budgets, width - 2)], fit([StyledText(" "), *legend], width)]
 

@@ -132,6 +132,8 @@ class StepsScreen(Screen):
         several = len(history.rows) > 1
         whose = source_label(history.catalog, step.row.source) if several else "parts"
         yield whose, ", ".join(f"{part} {duration(ns)}" for part, ns in parts if ns)
+        if not step.traced:
+            yield "note", "This step was not traced, under --max-overhead."
         if step.doing:
             yield "host", step.doing
         if self._view.cursor_ns == 0:

@@ -63,7 +63,7 @@ def stack_fact(stack: Sequence[str]) -> Fact:
 def _idle(run: Snapshot, device: int | None, window: Window) -> Details:
     title = f"idle {duration(window.duration_ns)} on {device_name(run.catalog, device, True)}"
     gap = None if device is None else gap_at(run.store, device, window)
-    facts: list[Fact] = [("cause", "Some of this time was lost or is not delivered.")]
+    facts: list[Fact] = [("cause", "Some of this time was lost, not traced or not delivered.")]
     return Details(title, gap_facts(run, gap) if gap else facts, run.time(window.start_ns))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from janusmon.analysis.host.sampled import shown_name
+from janusmon.analysis.steps.lookup import untraced_time
 from janusmon.model.bars import heights
 from janusmon.model.events import Events, Ints, Kind
 from janusmon.model.intervals import Intervals, Window
@@ -75,6 +76,7 @@ class Plot:
     def __post_init__(self) -> None:
         self.visible = Visible(self.run, self.grid, self.max_events)
         self._lacking: dict[tuple[frozenset[int], bool], tuple[Intervals, Intervals]] = {}
+        self._paused: dict[frozenset[int], Intervals] = {}
 
     def draw(self, rows: Sequence[Row]) -> list[DrawnRow]:
         tracks = [track for row in rows for track in self._tracks(row)]
@@ -132,14 +134,17 @@ class Plot:
         by_class = np.reshape(classes_ns, (len(inks), len(row.lanes), -1)).sum(axis=1)
         # An empty cell takes its neighbour's colour, since each change of colour costs output.
         painted = np.maximum.accumulate(np.where(busy_ns > 0, np.arange(len(busy_ns)), 0))
-        levels = heights(busy_ns, self.grid.cell_ns)
+        untraced, cell_ns = self._untraced(row), self.grid.cell_ns
+        traced_ns = cell_ns - self.grid.covered(untraced)
+        levels = heights(busy_ns / traced_ns.clip(min=1), 1)
         cells = Cells.bars(levels, inks[by_class.argmax(axis=0)[painted]].tolist())
         lost, pending = self._missing(row)
+        cells.fill((traced_ns < cell_ns) & (busy_ns == 0), LOST, "dim")
         cells.fill((self.grid.covered(pending) > 0) & (busy_ns == 0), PENDING, "idle")
         # With no kernels traced all time is lost, but the copies are known and stay drawn.
         partial = row.style is not Style.CALLS and self.run.store.lacks_kernels(self._sources(row))
         cells.fill((self.grid.covered(lost) > 0) & ~(partial & (busy_ns > 0)), LOST, "bad")
-        events = self.visible.events(row)
+        events, lost = self.visible.events(row), lost | untraced
         if row.style is Style.DEVICE:
             self._label_gaps(cells, Intervals.of(events) | lost | pending)
         else:
@@ -153,6 +158,11 @@ class Plot:
 
     def _sources(self, row: Row) -> frozenset[int]:
         return frozenset(self.run.catalog.lanes[lane].source for lane in row.lanes)
+
+    def _untraced(self, row: Row) -> Intervals:
+        if (sources := self._sources(row)) not in self._paused:
+            self._paused[sources] = untraced_time(self.run.store, sources, self.grid.window)
+        return self._paused[sources]
 
     def _missing(self, row: Row) -> tuple[Intervals, Intervals]:
         """The time that was lost, and the time for which work may yet arrive."""

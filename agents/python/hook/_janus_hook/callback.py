@@ -18,6 +18,7 @@ _OLDEST_TESTED, _NEWEST_TESTED = (1, 13), (2, 14)
 adapter = core.load("libjanus_pytorch.so")
 adapter.janus_pytorch_open.restype = ctypes.c_char_p
 adapter.janus_pytorch_end_self_test.restype = ctypes.c_bool
+os.register_at_fork(after_in_child=adapter.janus_repeat_switches)
 
 
 def record(wanted: int) -> int:

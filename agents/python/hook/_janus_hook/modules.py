@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import sys
 import weakref
@@ -67,6 +68,9 @@ def follow(torch: Any) -> Callable[[], None]:
         if getattr(owner, method) is call:
             setattr(owner, method, original)
 
+    if type(original) is type(call):
+        bypass = core.load("libjanus_bypass.so").janus_bypass_in_pauses
+        bypass(*map(ctypes.py_object, (call, original, type(call))))
     setattr(owner, method, call)
     return stop
 

@@ -61,7 +61,8 @@ def find(inquiry: Inquiry) -> Iterator[Finding]:
     steps = _slower_steps(inquiry, baseline) or _slower_end(inquiry, slow_end, baseline)
     lost_ns = steps.lost_ns if steps else sum(each.lost_ns for each in work)
     found = [steps, *work] if steps else work
-    if not lost_ns:
+    # A few traced steps are too short a time to tell a lasting change from a passing one.
+    if not lost_ns or (steps is None and inquiry.scope.sampled and baseline.label == EARLIER):
         return
     worst = found[0]
     # A server that is nearly idle can get much slower, and lose little by it.

@@ -18,6 +18,7 @@ from janusmon.analysis.inquiry import Inquiry
 from janusmon.analysis.rules.host_advice import host_advice
 from janusmon.analysis.steps.origins import stem
 from janusmon.analysis.steps.outliers import Grew, Outlier
+from janusmon.analysis.steps.sampling import traced
 from janusmon.analysis.waiting.slow_calls import overheads
 from janusmon.model.events import CALLS, RANGES, WORK, Kind
 from janusmon.model.gauges import Gauge
@@ -35,6 +36,7 @@ _CLOCK_DROP = 0.95
 _HOTTER = 5  # degrees
 _MAX_LOOKED_AT = 1 << 19  # events
 
+_BY_NAME = Grew.MORE_WORK, Grew.IDLE, Grew.UNKNOWN, Grew.UNTRACED
 _IDLING = Grew.HOST, Grew.QUEUED, Grew.SHORT_GAPS
 _WHAT = {
     Grew.SLOWER_WORK: "slower work",
@@ -45,6 +47,7 @@ _WHAT = {
     Grew.SHORT_GAPS: "slower launches",
     Grew.IDLE: "an idle device",
     Grew.UNKNOWN: "time that the run does not explain",
+    Grew.UNTRACED: "untraced time",
 }
 _ADVICE = {
     Grew.SLOWER_WORK: (
@@ -63,6 +66,10 @@ _ADVICE = {
     Grew.SHORT_GAPS: "Look for what slowed the launching thread: other threads or other programs.",
     Grew.IDLE: "The run has no launch records to show why. Trace the calls on the host too.",
     Grew.UNKNOWN: "Open one of these steps on the timeline, beside a usual one.",
+    Grew.UNTRACED: (
+        "Put janusmon.scope around what these steps may be doing, since ranges are recorded in "
+        "every step. Or raise --max-overhead, so that more of them are traced."
+    ),
 }
 
 
@@ -116,9 +123,9 @@ def explain(inquiry: Inquiry, outlier: Outlier) -> Explanation:
         found = replace(found, ranges=[x for x in found.ranges if stem(x.name) != origin.name])
     if name is None and grew != Grew.COLLECTIVES:
         name = _changed(grew, found, added_ns, on_host)
-    if name and (grew in (Grew.MORE_WORK, Grew.IDLE, Grew.UNKNOWN) or cause == HostCause.HOST_CODE):
+    if name and (grew in _BY_NAME or cause == HostCause.HOST_CODE):
         cause = cause_of_name(name) or cause
-    if name and origin.measure == Measure.NOTHING:
+    if name and (origin.measure == Measure.NOTHING or grew == Grew.UNTRACED):
         cause = cause or HostCause.HOST_CODE
     vague = cause in (None, HostCause.HOST_CODE, HostCause.DATA_LOADING)
     by_host = on_host or grew in (Grew.HOST, Grew.SHORT_GAPS) or _computes_on_cpu(inquiry, outlier)
@@ -156,6 +163,8 @@ def _usual(inquiry: Inquiry, outlier: Outlier) -> Sample:
     rows, places = inquiry.scope.rows[outlier.source], inquiry.scope.places(outlier.source)
     steady, ends_ns = inquiry.steady[places] & inquiry.scope.held(outlier.source), rows.end_ns()
     steady &= ~np.isin(places, outlier.places)
+    own = traced(rows)
+    steady &= own == own[np.searchsorted(ends_ns, outlier.shown.start_ns, side="right")]
     at = np.flatnonzero(steady) if steady.any() else np.arange(len(steady))
     # The step just before may share the outlier's gap, so prefer the one before that.
     apart = at[:-1][np.diff(at) == 1]
@@ -230,6 +239,8 @@ def _sentences(
             else "In it"
         )
         yield f"{which}, {'; '.join(map(_change, changed[:_LISTED]))}."
+    if outlier.blame.grew == Grew.UNTRACED:
+        yield "That step was not traced, so what its operators and device did is not known."
     if reason:
         yield f"The reason given: {reason[:300].rstrip('.')}."
     for gauge, (then, usually) in found.gauges.items():

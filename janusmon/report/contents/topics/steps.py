@@ -40,6 +40,8 @@ def pace(steps: Steps | None) -> Iterator[str]:
         yield (
             f"A step takes {duration(steps.p50_ns)} (p95 {duration(steps.p95_ns)}, "
             f"n={len(steps):,}), {'guessed from' if steps.guessed else 'going by'} {steps.origin}."
+            + f" {steps.traced:,} of them were traced."
+            * (steps.traced < len(steps))
         )
 
 

@@ -21,7 +21,7 @@ def _streams(analysis: Analysis) -> Section:
         "Streams",
         Unit.NAME("stream") + Unit.COUNT("events") + Unit.NS("busy") + Unit.SHARE("occupancy"),
         (
-            (each.label, each.count, each.busy_ns, share(each.busy_ns, analysis.span_ns))
+            (each.label, each.count, each.busy_ns, share(each.busy_ns, analysis.traced_ns))
             for each in sorted(analysis.streams, key=lambda each: -each.busy_ns)
         ),
     )

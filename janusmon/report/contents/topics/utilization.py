@@ -45,6 +45,7 @@ def budgets(analysis: Analysis) -> list[Section]:
     diagnosis = analysis.diagnosis
     steps = len(diagnosis.steps) if diagnosis.steps else 1
     whole = {each.budget for each in analysis.devices}
+    estimated = ", estimated from those traced" * diagnosis.is_estimated
     kept = "events that are kept" if len(analysis.store.expired()) else "whole run"
     return [
         table(
@@ -53,7 +54,7 @@ def budgets(analysis: Analysis) -> list[Section]:
             ([each.label, *_cells(each.budget)] for each in analysis.devices),
         ),
         table(
-            "Time budget of the mean step"
+            f"Time budget of the mean step{estimated}"
             if diagnosis.steps
             else f"Time budget of {diagnosis.scope}",
             _DEVICE + _BUDGET,
@@ -64,7 +65,9 @@ def budgets(analysis: Analysis) -> list[Section]:
             ),
         ),
         table(
-            "Idle time of the mean step" if diagnosis.steps else f"Idle time of {diagnosis.scope}",
+            f"Idle time of the mean step{estimated}"
+            if diagnosis.steps
+            else f"Idle time of {diagnosis.scope}",
             _DEVICE
             + Unit.NS("nothing queued", "queued", "unknown")
             + Unit.NAME("host, while nothing was queued"),
@@ -93,7 +96,7 @@ def _cells(budget: Budget, steps: int = 1) -> list[Cell]:
     times_ns = budget.span_ns, *budget.parts.values()
     return [
         *(round(time_ns / steps) for time_ns in times_ns),
-        share(budget.busy_ns, budget.span_ns),
+        share(budget.busy_ns, budget.span_ns - budget.missing_ns),
     ]
 
 
