@@ -10,6 +10,8 @@
 
 #define STARTS_WITH(text, prefix) (!strncmp(text, prefix, sizeof prefix - 1))
 
+#define MAX_OPTIMIZERS 3
+
 /* Several optimizers may each take a step after one backward pass. The first ends the step. */
 static _Atomic enum { NO_BACKWARD_YET, BACKWARD_RAN, STEP_MARKED } loop;
 
@@ -107,19 +109,23 @@ void janus_begin_operator(const void *record, struct janus_operator op, struct j
     janus_push(record, event);
 }
 
-/* No backward pass is seen during a pause, so a step then has as many optimizers as it last had. */
+/* No backward pass is seen during a pause, so a step then has as many optimizers as it last had.
+ * If the very first was missed, the next few optimizers are taken to have shared it. */
 static void optimizer_ended(int64_t time_ns) {
     static _Atomic uint64_t since_mark, in_a_step = 1, pauses_at_mark;
-    static atomic_bool paused_at_mark;
+    static atomic_bool paused_at_mark, marked, began_blind;
     bool blind = paused_at_mark || pauses != pauses_at_mark;
-    bool follows_backward = atomic_load(&loop) == NO_BACKWARD_YET ||
-                            atomic_exchange(&loop, STEP_MARKED) == BACKWARD_RAN;
     uint64_t count = ++since_mark;
-    if (blind ? count < in_a_step : !follows_backward)
+    bool ends_step = atomic_load(&loop) == NO_BACKWARD_YET
+                         ? !began_blind || count > MAX_OPTIMIZERS
+                         : atomic_exchange(&loop, STEP_MARKED) == BACKWARD_RAN;
+    if (blind ? count < in_a_step : !ends_step)
         return;
     in_a_step = count;
     since_mark = 0;
     janus_step(true, time_ns);
+    began_blind = blind && !marked;
+    marked = true;
     pauses_at_mark = pauses;
     paused_at_mark = paused;
 }

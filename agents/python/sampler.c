@@ -274,6 +274,7 @@ static bool sample_safely(struct sampler *sampler) {
 /* Without the GIL, and only for a while, since nothing but `wait` hears when to stop. */
 static void sit_out_pause(struct sampler *sampler) {
     forget_unseen(sampler, janus_now());
+    sampler->sampled_ns = 0;
     PyThreadState *state = PyEval_SaveThread();
     for (int looks = 0; looks < PAUSED_LOOKS && !janus_tracing(); looks++)
         nanosleep(&(struct timespec){.tv_nsec = LOOK_NS}, NULL);
