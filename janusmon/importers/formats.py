@@ -2,18 +2,17 @@
 
 import importlib
 import re
-import shlex
 import uuid
 from collections.abc import Callable
 from typing import NamedTuple
 
 from janusmon.importers.input import Input, UnknownKind, Unreadable
 from janusmon.importers.json_stream import is_json
+from janusmon.importers.refusals import refuse_by_name
+from janusmon.importers.tables.headers import is_table, refuse_lacking_column
 from janusmon.importers.target import ImportWriter, Options
 from janusmon.model.facts import RunInfo
 from janusmon.recording.writer import FrameSink, Writer
-
-NSYS_SUFFIXES = (".nsys-rep", ".qdrep")
 
 
 class _Container(NamedTuple):
@@ -30,7 +29,7 @@ _XSPACE = re.compile(
 )
 _CONTAINERS = (
     _Container(
-        ("nsys", "nvprof"),
+        ("nsys", "nvprof", "rocpd", "rpd"),
         lambda head: head.startswith(b"SQLite format 3\0"),
         "sqlite.reader.read_sqlite",
     ),
@@ -40,6 +39,7 @@ _CONTAINERS = (
         is_json,
         "json_formats.read_json",
     ),
+    _Container(("nsys-csv", "rocprofv3-csv"), is_table, "tables.reader.read_tables"),
 )
 FORMATS = tuple(name for container in _CONTAINERS for name in container.formats)
 
@@ -50,7 +50,12 @@ def convert(source: Input, output: FrameSink, options: Options) -> None:
     read = getattr(importlib.import_module(f"janusmon.importers.{module}"), function)
     title = source.path.name.encode(errors="replace").decode()
     target = ImportWriter(Writer(output, RunInfo(uuid.uuid4().hex, title)), source.on_progress)
-    read(source, target, options)
+    try:
+        read(source, target, options)
+    except Unreadable as error:
+        if isinstance(error, UnknownKind) or target.cut:  # as after the first of many JSON lines
+            refuse_by_name(source)
+        raise
     target.cut |= source.cut
     target.close()
 
@@ -59,12 +64,11 @@ def _container(source: Input, wanted: str | None) -> _Container:
     head = source.head
     if not head.strip():
         raise UnknownKind("is cut short before any content" if source.cut else "is empty")
-    if head.startswith(b"NVIDIA Tegra Profiler Report") or source.path.suffix in NSYS_SUFFIXES:
-        command = f"nsys export --type=sqlite {shlex.quote(str(source.path))}"
-        raise Unreadable(f"is in Nsight Systems' own format; open what this writes: {command}")
     for container in _CONTAINERS:
         if container.matches(head) and wanted in (None, *container.formats):
             return container
+    refuse_by_name(source)
+    refuse_lacking_column(head)
     if wanted:
         raise UnknownKind(f"is not in the format {wanted}")
     raise UnknownKind("is not a recording, or a trace of a kind that janus reads")

@@ -29,6 +29,10 @@ class UnknownKind(Unreadable):
     """The file is not a trace of any kind, as opposed to a bad one."""
 
 
+class OtherKind(UnknownKind):
+    """The file is no trace, and the message says what it is instead."""
+
+
 class _Counting:
     """Counts the bytes read, since a pipe cannot tell its position."""
 

@@ -32,6 +32,13 @@ def call_kind(name: str) -> tuple[Kind, int]:
     return Kind.LAUNCH, Flag.BLOCKING if blocks else 0
 
 
+def rocm_span_kind(domain: str, name: str, duration_ns: int) -> tuple[Kind, int]:
+    """The kind and flags of what rocprofv3 traced on the host."""
+    if domain.upper().startswith(("MARKER", "RCCL")):
+        return Kind.RANGE if duration_ns else Kind.MARK, 0
+    return call_kind(name) if name.startswith("hip") else (Kind.CALL, 0)
+
+
 @lru_cache(maxsize=4096)
 def copy_flags(text: str) -> int:
     """The flags of "Memcpy HtoD (Pinned -> Device)", "MemcpyH2D" or "HOST_TO_DEVICE"."""

@@ -76,10 +76,12 @@ class ImportWriter:
     def describe_source(self, source: int, **known: Any) -> None:
         self.catalog.source(replace(self.catalog.sources[source], **known))
 
-    def describe_device(self, device: int, name: str | None, properties: Attributes) -> None:
+    def describe_device(
+        self, device: int, name: str | None, properties: Attributes, **more: Any
+    ) -> None:
         known = {key: value for key, value in properties.items() if value}
         described = replace(self.catalog.devices[device], name=name or None, properties=known)
-        self.catalog.device(described)
+        self.catalog.device(replace(described, **more))
 
     def name_lane(self, lane: int, name: str | None) -> None:
         self.catalog.lane(replace(self.catalog.lanes[lane], name=name or None))

@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from msgspec.structs import replace
 
-from janusmon.importers.formats import NSYS_SUFFIXES, convert
-from janusmon.importers.input import Input, UnknownKind, Unreadable
+from janusmon.importers.formats import convert
+from janusmon.importers.input import Input, OtherKind, UnknownKind, Unreadable
+from janusmon.importers.neighbours import better_copy, tables_with
 from janusmon.importers.summary import add_summaries
 from janusmon.importers.target import Options
 from janusmon.model.errors import JanusError
@@ -61,7 +62,8 @@ def open_files(
     line_up(store)
     _note_far_apart(store)
     recording = len(paths) == 1 and not joined_to and not any(each.imported for each in opened)
-    return Session(store, paths[0] if recording else None, [each.path for each in opened])
+    read = [path for each in opened for path in tables_with(each.path)]
+    return Session(store, paths[0] if recording else None, read)
 
 
 def _store_of(opened: list[_Opened]) -> Store:
@@ -109,8 +111,9 @@ class _Opener:
     def _folder(self, folder: Path, options: Options) -> list[_Opened]:
         opened: list[_Opened] = []
         passed: list[str] = []
-        for path in _files_in(folder):
-            if better := _better_copy(path):
+        named: list[str] = []  # no traces, and so worth a word only if nothing else is
+        for path in dict.fromkeys(tables_with(each)[0] for each in _files_in(folder)):
+            if better := better_copy(path):
                 self.notices.append(_in_place_of(better, path))
                 continue
             try:
@@ -118,8 +121,10 @@ class _Opener:
             except Unreadable as error:
                 if not isinstance(error, UnknownKind) or ".json" in path.suffixes:
                     passed.append(f"{path} {error}")
-        if not opened and passed:
-            raise JanusError(f"{folder} holds nothing that can be read: {passed[0]}")
+                elif isinstance(error, OtherKind):
+                    named.append(f"{path} {error}")
+        if not opened and (reasons := passed + named):
+            raise JanusError(f"{folder} holds nothing that can be read: {reasons[0]}")
         if not opened:
             raise JanusError(f"{folder} holds no recording or trace")
         self.notices += [Notice(f"Left out: {reason}.", warning=True) for reason in passed]
@@ -129,7 +134,7 @@ class _Opener:
         try:
             if (resolved := path.resolve()) in self._seen:
                 return []
-            self._seen.add(resolved)
+            self._seen.update([resolved, *map(Path.resolve, tables_with(path))])
             return [_open(path, options, partial(self._report, f"Reading {path.name}"))]
         except (OSError, RuntimeError) as error:
             reason = getattr(error, "strerror", None) or error
@@ -155,20 +160,6 @@ def _files_in(folder: Path) -> list[Path]:
         for path in folder.rglob("*")
         if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
     )
-
-
-def _better_copy(path: Path) -> Path | None:
-    """A neighbour that holds the same run, which would otherwise count twice."""
-    plain = path.name.removesuffix(".gz")
-    others = [plain, f"{plain.removesuffix('.json')}.janus"]
-    if path.suffix in NSYS_SUFFIXES:
-        others.append(f"{path.stem}.sqlite")
-    if plain.endswith(".trace.json"):
-        others.append(f"{plain.removesuffix('trace.json')}xplane.pb")
-    neighbours = [path.parent / name for name in others if name]
-    if plain == "perfetto_trace.json":
-        neighbours += path.parent.glob("*.xplane.pb")
-    return next((other for other in neighbours if other != path and other.is_file()), None)
 
 
 def _join_summaries(store: Store) -> None:

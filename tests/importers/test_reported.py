@@ -12,6 +12,15 @@ from tests.support.commands import janus
 _EXPECTED = Path(os.environ.get("JANUS_TRACES", "")) / "reported" / "expected.json"
 CASES = json.loads(_EXPECTED.read_text()) if _EXPECTED.is_file() else {"none": {}}
 HOLDING = [
+    "matmul_result.rpd",
+    "kernel_trace.csv",
+    "report_cuda_gpu_trace.csv",
+    "rocpd_results.db",
+    "kernel.ncu-rep",
+    "pointer.json",
+    "results.pftrace",
+    "proton.hatchet",
+    "snapshot.pickle",
     "rocprof-v1-results.json",
     "onnxruntime.json",
     "unitrace.json",

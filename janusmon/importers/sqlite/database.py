@@ -48,6 +48,27 @@ class Database:
         for batch in self._select(table, columns):
             yield dict(zip(names, zip(*batch, strict=True), strict=True))
 
+    def joined(self, table: str, key: str, other: str, other_key: str, columns: str) -> str:
+        """A view of a table with those of another's columns that exist, as `joined_NAME`."""
+        view = f"joined_{len(self.tables)}"
+        try:
+            ours, theirs = (self._columns(x) if x in self.tables else () for x in (table, other))
+            if key not in ours or other_key not in theirs:
+                return table
+            added = "".join(f", b.{x} AS joined_{x}" for x in columns.split() if x in theirs)
+            self._connection.execute(
+                f"CREATE TEMP VIEW {view} AS SELECT a.*{added} "
+                f"FROM {table} a LEFT JOIN {other} b ON a.{key} = b.{other_key}"
+            )
+        except (sqlite3.Error, UnicodeError):
+            self._target.cut = True
+            return table
+        self.tables.add(view)
+        return view
+
+    def _columns(self, table: str) -> set[str]:
+        return {row[1] for row in self._connection.execute(f"PRAGMA table_info({table})")}
+
     def _select(self, table: str, columns: str) -> Iterator[list[Any]]:
         """Each column is "name|other name", then ":TEXT" or ":BLOB" if it is no integer.
 
@@ -57,7 +78,7 @@ class Database:
             return
         batch: list[Any] = []
         try:
-            present = {row[1] for row in self._connection.execute(f"PRAGMA table_info({table})")}
+            present = self._columns(table)
             chosen = ", ".join(_expression(column, present) for column in columns.split())
             for row in self._connection.execute(f"SELECT {chosen} FROM {table}"):
                 batch.append(row)

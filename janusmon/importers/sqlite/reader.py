@@ -6,6 +6,8 @@ from janusmon.importers.input import Input, UnknownKind
 from janusmon.importers.sqlite.database import Database
 from janusmon.importers.sqlite.nsys import Nsys
 from janusmon.importers.sqlite.nvprof import Nvprof
+from janusmon.importers.sqlite.rocpd import Rocpd, rocpd_suffixes
+from janusmon.importers.sqlite.rpd import Rpd
 from janusmon.importers.target import ImportWriter, Options
 
 
@@ -16,5 +18,13 @@ def read_sqlite(source: Input, target: ImportWriter, _: Options) -> None:
             Nsys(database, target).read()
         elif "StringTable" in database.tables:
             Nvprof(database, target).read()
+        elif "rocpd_op" in database.tables:
+            Rpd(database, target).read()
+        elif suffixes := rocpd_suffixes(database):
+            for suffix in suffixes:
+                Rocpd(database, target, suffix).read()
         else:
-            raise UnknownKind("is an SQLite database, but not one of Nsight Systems or nvprof")
+            raise UnknownKind(
+                "is an SQLite database, but not one of Nsight Systems, nvprof, rocprofv3 or "
+                "rocmProfileData"
+            )

@@ -117,5 +117,5 @@ def test_nvprof_markers_copies_and_calls(database):
 
 
 def test_another_kind_of_database_is_refused(database):
-    with pytest.raises(JanusError, match="not one of Nsight Systems or nvprof"):
+    with pytest.raises(JanusError, match="not one of Nsight Systems, nvprof"):
         read(database(customers=[{"name": "x"}]))
