@@ -11,39 +11,6 @@ from tests.support.commands import janus
 
 _EXPECTED = Path(os.environ.get("JANUS_TRACES", "")) / "reported" / "expected.json"
 CASES = json.loads(_EXPECTED.read_text()) if _EXPECTED.is_file() else {"none": {}}
-HOLDING = [
-    "matmul_result.rpd",
-    "kernel_trace.csv",
-    "report_cuda_gpu_trace.csv",
-    "rocpd_results.db",
-    "kernel.ncu-rep",
-    "pointer.json",
-    "results.pftrace",
-    "proton.hatchet",
-    "snapshot.pickle",
-    "rocprof-v1-results.json",
-    "onnxruntime.json",
-    "unitrace.json",
-    "proton.chrome_trace",
-    "merged-ranks.json",
-    "cycles",
-    "dropped-kernels.json",
-    "no-device-records.json",
-    "cut-off-by-kineto.json",
-    "untimed-steps.json",
-    "nsight-lost.sqlite",
-    "prefetch.json",
-    "gate on prefetch.json",
-    "gate on stalls.json",
-    "zero-start.json",
-    "far-off.json",
-    "inflated-rocm.json",
-    "slow-launch.json",
-    "buffer-request.json",
-    "all-reduce.json",
-    "page-faults.sqlite",
-    "some-bytes.json",
-]
 
 
 def figures(report):
@@ -63,7 +30,7 @@ def figures(report):
     }
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name in HOLDING])
+@pytest.mark.parametrize("name", CASES)
 def test_each_reported_input_gives_the_right_result(traces, name):
     case, folder = CASES[name], traces / "reported"
     result = janus(*case["args"], status=case["exit"], cwd=folder)
