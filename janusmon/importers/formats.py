@@ -33,7 +33,9 @@ _CONTAINERS = (
         lambda head: head.startswith(b"SQLite format 3\0"),
         "sqlite.reader.read_sqlite",
     ),
-    _Container(("tensorboard",), lambda head: bool(_XSPACE.match(head)), "xplane.read_xplane"),
+    _Container(
+        ("tensorboard",), lambda head: bool(_XSPACE.match(head)), "tensorflow.xplane.read_xplane"
+    ),
     _Container(
         ("chrome-trace", "pytorch-profiler", "warp-trace", "rocprofv3", "summary"),
         is_json,

@@ -12,7 +12,7 @@ from janusmon.analysis.waiting.step_graph import choose_step, step_graph
 from janusmon.cli.options.inputs import files_read
 from janusmon.cli.options.reading import ReadOptions, files_argument, reading_options
 from janusmon.cli.options.reporting import Reporting, reporting_options
-from janusmon.importers.flight_recorder import dump_files, read_dumps
+from janusmon.importers.dumps.flight_recorder import dump_files, read_dumps
 from janusmon.model.errors import JanusError
 from janusmon.report import formats
 from janusmon.report.contents import graph as drawing

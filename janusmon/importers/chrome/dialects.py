@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from janusmon.importers import xla
 from janusmon.importers.chrome import onnxruntime, unitrace
 from janusmon.importers.chrome.placed import Placed, work
 from janusmon.importers.chrome.processes import Processes
@@ -14,7 +13,8 @@ from janusmon.importers.chrome.records import Label, TraceEvent, ident, text
 from janusmon.importers.chrome.rocprof_v1 import RocprofV1
 from janusmon.importers.naming import call_kind, is_call
 from janusmon.importers.target import Ident, ImportWriter, int64
-from janusmon.importers.xla import Meaning
+from janusmon.importers.tensorflow import xla
+from janusmon.importers.tensorflow.xla import Meaning
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import WARP_BITS, Int64, Kind
 

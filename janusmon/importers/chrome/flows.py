@@ -20,7 +20,7 @@ class Flows:
         )
 
     def add(self, event: TraceEvent, time_ns: int) -> None:
-        written = bytes(event.id).strip(b'"')
+        written = bytes(event.id).strip(b'"').removesuffix(b".0")
         if written.isdigit() and len(written) < 18:
             number = int(written) + 1
         else:

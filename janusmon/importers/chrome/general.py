@@ -17,7 +17,7 @@ from janusmon.importers.chrome.records import NULL, TraceEvent, arguments, ident
 from janusmon.importers.chrome.times import NO_TIME, nanoseconds
 from janusmon.importers.json_stream import decode
 from janusmon.importers.target import ImportWriter
-from janusmon.importers.xla import Meaning
+from janusmon.importers.tensorflow.xla import Meaning
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import WORK, Event, Kind, sample_bits
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from janusmon.importers.naming import copy_flags
-from janusmon.importers.xla import Meaning
+from janusmon.importers.tensorflow.xla import Meaning
 from janusmon.model.events import UNKNOWN_BYTES, Kind
 
 

@@ -9,7 +9,7 @@ from janusmon.importers.chrome.processes import Processes
 from janusmon.importers.chrome.records import Label, TraceEvent, ident, lenient, text
 from janusmon.importers.naming import call_kind
 from janusmon.importers.target import Ident
-from janusmon.importers.xla import Meaning
+from janusmon.importers.tensorflow.xla import Meaning
 from janusmon.model.events import Int64, Kind
 
 _GPU = re.compile(r"GPU( Barriers)?(\d{1,9})")

@@ -9,7 +9,7 @@ from janusmon.importers.chrome.processes import Processes
 from janusmon.importers.chrome.records import Label, TraceEvent, ident, lenient, text
 from janusmon.importers.naming import grid_in_blocks
 from janusmon.importers.target import Ident, ImportWriter
-from janusmon.importers.xla import Meaning
+from janusmon.importers.tensorflow.xla import Meaning
 from janusmon.model.events import UNKNOWN_BYTES, Direction, Flag, Int64, Kind
 
 WORK_CATEGORY = "gpu_op"

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from janusmon.importers.input import Unreadable
+from janusmon.importers.input import OtherKind
+from janusmon.importers.tables.numbers import usual_form
 
 _DELIMITERS = ",;\t|"
 _MAX_PREAMBLE_LINES = 100
@@ -16,7 +17,7 @@ _TIMES = "Start_Timestamp End_Timestamp"
 
 
 class TraceTable(Enum):
-    """The columns that each must have."""
+    """The columns that each must have. The third names a row."""
 
     NSYS_WORK = "Start Duration Name Strm"
     NSYS_CALLS = "Start Duration Name CorrID Tid"
@@ -64,7 +65,7 @@ def refuse_lacking_column(head: bytes) -> None:
         places = _columns(cells)[0]
         for table in TraceTable:
             if len(lacking := _lacks(table, places)) == 1 and table != TraceTable.ROCPROF_AGENTS:
-                raise Unreadable(f"looks like a profiler's CSV, but has no column {lacking[0]}")
+                raise OtherKind(f"looks like a profiler's CSV, but has no column {lacking[0]}")
 
 
 def _first_rows(head: bytes) -> list[tuple[str, list[str]]]:
@@ -81,7 +82,7 @@ def _columns(cells: Sequence[str]) -> tuple[dict[str, int], dict[str, str]]:
     places: dict[str, int] = {}
     units = {}
     for at, cell in enumerate(cells):
-        found = _UNIT.fullmatch(cell[:100])
+        found = _UNIT.fullmatch(cell := usual_form(cell[:100]))
         if (name := plain(found[1] if found else cell)) not in places:
             places[name], units[name] = at, found[2].strip() if found else ""
     return places, units

@@ -4,6 +4,7 @@ import re
 
 from janusmon.importers.naming import call_kind, copy_flags
 from janusmon.importers.tables.headers import TraceTable
+from janusmon.importers.tables.numbers import usual_form
 from janusmon.importers.tables.sheet import Sheet
 from janusmon.importers.target import TIME_LIMIT_NS, Ident, ImportWriter
 from janusmon.model.entities import LaneKind
@@ -22,10 +23,7 @@ class NsysTables:
         target.set_origin("nsys-csv")
 
     def add(self, row: Sheet) -> None:
-        target, name = self._target, row.text("name")
-        if not name:  # such as a row of sums
-            target.lose("skipped", 1)
-            return
+        target, name = self._target, row.name
         start_ns, duration_ns = row.time_ns("start"), row.time_ns("duration")
         end_ns = max(start_ns + duration_ns, -TIME_LIMIT_NS)
         event = Event(start_ns, end_ns, Kind.RANGE, 0, corr=row.integer("corrid") or 0)
@@ -50,7 +48,7 @@ class NsysTables:
 
     def _work(self, row: Sheet, name: str, event: Event) -> Event:
         target = self._target
-        if (transfer := _TRANSFER.fullmatch(name)) is None:
+        if (transfer := _TRANSFER.fullmatch(usual_form(name))) is None:
             grid, block = row.three("grd"), row.three("blk")
             attrs = target.attributes(
                 grid=grid if min(grid) else None,

@@ -45,6 +45,9 @@ class _Tables:
                 self.reader = self.reader or wanted(self._target)
                 if not isinstance(self.reader, wanted):
                     raise Unreadable("mixes the tables of Nsight Systems and of rocprofv3")
-                self.has_events |= table != TraceTable.ROCPROF_AGENTS
-                self.reader.add(sheet)
+                if sheet.name:
+                    self.has_events |= table != TraceTable.ROCPROF_AGENTS
+                    self.reader.add(sheet)
+                elif table != TraceTable.ROCPROF_AGENTS:  # such as a row of sums
+                    self._target.lose("skipped", 1)
         self._target.cut |= source.cut

@@ -11,11 +11,6 @@ from janusmon.model.entities import Attributes, LaneKind
 from janusmon.model.events import UNKNOWN_BYTES, Direction, Event, Flag, Kind
 
 _AGENT = re.compile(r"(Agent|GPU)? ?(\d{1,9})", re.I)
-_NAME_COLUMNS = {
-    TraceTable.ROCPROF_KERNELS: "kernelname",
-    TraceTable.ROCPROF_COPIES: "direction",
-    TraceTable.ROCPROF_CALLS: "function",
-}
 
 
 class RocprofTables:
@@ -28,7 +23,7 @@ class RocprofTables:
         target.set_origin("rocprofv3-csv")
 
     def add(self, row: Sheet) -> None:
-        target, table = self._target, row.names.table
+        target, table, name = self._target, row.names.table, row.name
         if table == TraceTable.ROCPROF_AGENTS:
             if row.text("agenttype").upper() == "GPU":
                 sizes = {
@@ -36,9 +31,6 @@ class RocprofTables:
                     "warp_size": row.integer("wavefrontsize"),
                 }
                 self._gpus[row.ident("logicalnodeid")] = row.text("productname"), sizes
-            return
-        if not (name := row.text(_NAME_COLUMNS[table])):  # such as a row of sums
-            target.lose("skipped", 1)
             return
         # A database may hold many processes, and each has a GUID.
         source = target.source(row.text("guid"))

@@ -9,7 +9,14 @@ from itertools import islice
 from pathlib import Path
 
 from janusmon.importers.input import Unreadable
-from janusmon.importers.tables.headers import ColumnNames, column_names, delimiter_of, encoding_of
+from janusmon.importers.tables.headers import (
+    ColumnNames,
+    TraceTable,
+    column_names,
+    delimiter_of,
+    encoding_of,
+    plain,
+)
 from janusmon.importers.tables.numbers import last_place, readings
 from janusmon.importers.target import TIME_LIMIT_NS, Ident, ImportWriter
 from janusmon.model.events import UNKNOWN_BYTES
@@ -28,6 +35,7 @@ _UNITS_BYTES = {"": 1, "b": 1, "bytes": 1} | {
     for binary in ("", "i")
 }
 _EMPTY = frozenset(("", "None", "NULL", "null", "N/A", "n/a", "NA", "NaN", "nan", "-"))
+_NAME_COLUMNS = {table: plain(table.value.split()[2]) for table in TraceTable}
 _USUAL_MARKS = {",": ".", ";": ","}  # for decimals, by the delimiter
 _SPREADSHEET_DIGITS = 15
 _FINE_ENOUGH_NS = 1000  # which is all that many traces have
@@ -63,6 +71,9 @@ class Sheet:
                 names = found  # None for a table of another kind
             elif names and any(cells[names.width :]):
                 raise self._fault("has more cells than there are columns; is a name not quoted?")
+            elif names and is_text and not _UNITS_NS.keys().isdisjoint(cells):  # a row of units
+                below = {x: cells[at] for x, at in names.places.items() if at < len(cells)}
+                names.units.update({x: unit for x, unit in below.items() if not names.units[x]})
             elif names and not (is_title and is_text):
                 self.names, self._cells = names, cells + [""] * (names.width - len(cells))
                 yield
@@ -85,6 +96,10 @@ class Sheet:
                         self._target.on_progress(os.lseek(file.fileno(), 0, os.SEEK_CUR) / size)
             except csv.Error as error:
                 raise Unreadable(f"is not CSV at line {reader.line_num}: {error}") from None
+
+    @property
+    def name(self) -> str:
+        return self.text(_NAME_COLUMNS[self.names.table])
 
     def text(self, column: str) -> str:
         place = self.names.places.get(column)

@@ -120,6 +120,7 @@ def table(tmp_path):
         (f"{HEADER.replace('(ns)', '(ticks)')}1,5,,,,G (0),7,k", r"unit \(ticks\)"),
         (f"{HEADER.replace('Strm', 'x')}1,5,,,,G (0),7,k", "has no column Strm"),
         (HEADER, "no row with an event"),
+        (f"{HEADER}1,5,,,,G (0),7,", "no row with an event"),
     ],
 )
 def test_what_would_have_to_be_guessed_is_refused(table, text, reason):
@@ -158,6 +159,12 @@ def test_what_nsys_prints_is_read_without_its_summaries(table):
 def test_a_copy_has_its_direction_memory_and_size(table, cells, flags, size):
     row = only(table(f"{HEADER}1,5,{cells}\n"), Kind.COPY)
     assert (row.flags, row.value) == (flags, size)
+
+
+def test_a_row_of_units_and_a_no_break_space_change_nothing(table):
+    store = table("Start,Duration,Strm,Name\nms,us,,\n2,5,7,[CUDA\u00a0memset]\n")
+    assert timeline(store, Kind.MEMSET) == [("Memset", 2_000_000, 2_005_000)]
+    assert store.quality().skipped == 0
 
 
 def test_coarse_times_and_rows_with_no_event_are_reported(table):

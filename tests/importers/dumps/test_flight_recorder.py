@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from janusmon.cli.commands.debug import streams
-from janusmon.importers.plain_pickle import plain_data
+from janusmon.importers.dumps.plain_pickle import plain_data
 from janusmon.model.errors import JanusError
 
 GROUPS = {"0": [0, 1, 2], "1": [1, 2]}
@@ -52,7 +52,12 @@ def found(path):
 STUCK = [entry(1), entry(2, done=False)]
 
 
-@pytest.mark.parametrize("encode", [pickle.dumps, lambda dump: json.dumps(dump).encode()])
+def with_floats(dump):
+    """As a tool leaves it whose only numbers are doubles."""
+    return json.dumps(json.loads(json.dumps(dump), parse_int=float)).encode()
+
+
+@pytest.mark.parametrize("encode", [pickle.dumps, lambda x: json.dumps(x).encode(), with_floats])
 def test_the_rank_that_never_entered_is_named_with_the_others_line(encode, tmp_path):
     write(tmp_path, {0: STUCK, 1: STUCK[:1], 2: STUCK}, encode)
     (tmp_path / "node-1.log").write_text("not a dump")

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from janusmon.importers.plain_pickle import plain_data
+from janusmon.importers.dumps.plain_pickle import plain_data
 from janusmon.model.errors import JanusError
 from janusmon.model.group_calls import GroupCalls, RankCall
 
@@ -104,7 +104,7 @@ def read_dumps(files: dict[int, Path]) -> tuple[list[GroupCalls], list[str]]:
     for rank, path in files.items():
         try:
             dump = _load(path)
-            entries = msgspec.convert(dump.entries, list[_Entry])
+            entries = msgspec.convert(dump.entries, list[_Entry], strict=False)
             for name, config in dump.pg_config.items():
                 if name not in members and sum(map(len, members.values())) < 4 * _MAX_RANKS:
                     members[name] = _ranks(config.ranks)
@@ -192,7 +192,9 @@ def _calls(rank: int, entries: list[_Entry], members: list[int]) -> Iterator[Ran
 def _input(entry: _Entry) -> tuple[int | None, str | None]:
     shape = Annotated[list[_Number], Meta(max_length=16)]
     try:
-        shapes = msgspec.convert(entry.input_sizes, Annotated[list[shape], Meta(max_length=256)])
+        shapes = msgspec.convert(
+            entry.input_sizes, Annotated[list[shape], Meta(max_length=256)], strict=False
+        )
         types = msgspec.convert(entry.input_dtypes, Annotated[list[_Text], Meta(max_length=256)])
         sizes = (math.prod(x) * _ITEM_BYTES[name] for x, name in zip(shapes, types, strict=True))
         return sum(sizes), types[0]
@@ -209,7 +211,7 @@ def _line(frames: Any) -> str | None:
     """The innermost that is not PyTorch's."""
     for each in frames[:64] if isinstance(frames, list) else ():
         try:
-            frame = msgspec.convert(each, _Frame)
+            frame = msgspec.convert(each, _Frame, strict=False)
         except msgspec.ValidationError:
             return None
         if not re.search("/torch/|/_janus_hook/|^[?<]", frame.filename):

@@ -3,11 +3,11 @@
 import mmap
 from collections.abc import Collection, Iterator
 
-from janusmon.importers import xla
 from janusmon.importers.input import Input
 from janusmon.importers.target import ImportWriter, Options, int64
+from janusmon.importers.tensorflow import xla
+from janusmon.importers.tensorflow.xla import Meaning
 from janusmon.importers.wire import BadMessage, Value, fields, number_of, text_of
-from janusmon.importers.xla import Meaning
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import Event, Kind
 from janusmon.model.facts import Clock

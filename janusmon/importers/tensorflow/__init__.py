@@ -1,0 +1,1 @@
+"""The profiles of TensorFlow 2 and JAX."""
