@@ -9,6 +9,7 @@ import pytest
 from janusmon.model.events import Kind
 from tests.cuda.machine import names_of
 from tests.support.commands import analyze, janus, record
+from tests.support.demo import check_demo_findings
 
 pytestmark = pytest.mark.gpu
 
@@ -53,12 +54,12 @@ def cupy():
     return find_spec("cupy") or pytest.skip("CuPy is not installed")
 
 
-def test_the_demo_runs_on_three_streams_and_is_starved_by_the_host(tmp_path):
+def test_the_demo_runs_on_three_streams_and_both_of_its_faults_are_named(tmp_path):
     assert "(CUDA)" in janus("demo", "--seconds=3", "-o", tmp_path / "demo.janus").stderr
     found = analyze(tmp_path / "demo.janus")
     assert {"gaussian_blur", "sobel_edges"} <= {kernel["name"] for kernel in found["kernels"]}
     assert len(found["streams"]) >= 3
-    assert found["findings"][0]["rule"] == "host-starved"
+    check_demo_findings(found)
 
 
 def test_kernels_keep_their_names_after_their_modules_are_unloaded(tmp_path):

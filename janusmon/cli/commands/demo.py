@@ -15,14 +15,15 @@ from janusmon.model.facts import Notice
     "--seconds",
     type=click.FloatRange(min=0, min_open=True),
     default=12,
-    help="How long to run. Default: 12.",
+    help="How long to run; it always gets past its first stall. Default: 12.",
 )
 @capturing_options
 @viewing_options
 def command(seconds: float, capturing: Capturing, viewing: Viewing) -> int:
-    """Watch a real pipeline that has a bottleneck, on the best device here.
+    """Watch janus find the stall in a real pipeline, on the best device here.
 
-    That is CUDA through CuPy, else OpenCL through pyopencl, else NumPy on the CPU.
+    The pipeline filters video frames, and stops to save a checkpoint every twenty frames. It runs
+    on CUDA through CuPy, else on OpenCL through pyopencl, else with NumPy on the CPU.
     """
     choice = choose()
     program = Program(

@@ -4,18 +4,18 @@ import pytest
 
 from janusmon.demo import choice
 from tests.support.commands import analyze, janus
+from tests.support.demo import check_demo_findings
 
 
 def check(report):
     assert len(report["streams"]) == 3
-    assert report["findings"][0]["rule"] == "host-starved"
-    assert "decode frame" in str(report["findings"][0])
+    check_demo_findings(report)
     assert report["quality"].pop("complete")
     assert not any(report["quality"].values())
 
 
 @pytest.mark.parametrize("runtime", ["pocl", "intel_opencl"])
-def test_the_demo_names_its_device_and_shows_its_bottleneck(runtime, request, tmp_path):
+def test_the_demo_names_its_device_and_both_faults(runtime, request, tmp_path):
     request.getfixturevalue(runtime)
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     result = janus("demo", "--seconds=2", "-o", tmp_path / "demo.janus", env=environment)
