@@ -92,6 +92,7 @@ class Report:
     title: str
     sections: Sequence[Section]
     data: dict[str, Any] = field(default_factory=dict)  # the same facts, as JSON prints them
+    warnings: Sequence[str] = ()  # which every format puts before all else
 
 
 _SHOWN: dict[Unit, Callable[[Any], str]] = {

@@ -52,7 +52,7 @@ class Comparison:
     classes: tuple[NamedChange, ...]
     modules: tuple[NamedChange, ...]
     tensors: tuple[TensorChange, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...]  # the gravest first
 
     @property
     def per_step(self) -> bool:
@@ -108,7 +108,12 @@ def compare(
         classes,
         modules,
         tensor_changes(old, new, old_window, new_window),
-        (*_unlike(old, new), *_unlike_work(before, after), *_doubts(before, after, whole)),
+        (
+            *_unlike_devices(old, new),
+            *_unlike_work(before, after),
+            *_unlike_recordings(old, new),
+            *_doubts(before, after, whole),
+        ),
     )
 
 
@@ -162,10 +167,13 @@ def _changes(
     return tuple(sorted(changes, key=importance))
 
 
-def _unlike(old: Store, new: Store) -> Iterator[str]:
+def _unlike_devices(old: Store, new: Store) -> Iterator[str]:
     before, after = _devices(old), _devices(new)
     if before != after:
         yield f"The runs are not comparable: the old one ran on {before}, the new one on {after}."
+
+
+def _unlike_recordings(old: Store, new: Store) -> Iterator[str]:
     if old.info.origin != new.info.origin:
         yield (
             f"Different tools recorded the runs ({old.info.origin} and {new.info.origin}), "

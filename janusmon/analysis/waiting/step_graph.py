@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from janusmon.analysis.loaded_window import MAX_EVENTS, LoadedWindow
 from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.analysis.steps.sampling import traced
 from janusmon.analysis.steps.scope import choose_scope
-from janusmon.analysis.waiting.critical_path import CriticalPath, Spent, critical_path
+from janusmon.analysis.waiting.critical_path import CriticalPath, PathLeg, Spent, critical_path
 from janusmon.analysis.waiting.dependencies import Dependencies, Link, dependencies
 from janusmon.model.errors import JanusError
 from janusmon.model.events import WORK, Ints, Kind, Mask
@@ -33,10 +34,10 @@ class Box:
 class Arrow:
     before: int  # boxes
     after: int
-    link: Link
+    link: Link | None  # None where the critical path goes by way of boxes that it has been in
     inferred: bool
-    critical_ns: int | None  # the time between the two; None if it is not on the critical path
-    host: str | None  # what the thread was in during that time
+    critical_ns: int | None = None  # the time between the two, if it is on the critical path
+    host: str | None = None  # what the thread was in during that time
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +84,7 @@ def step_graph(loaded: LoadedWindow, window: Window, max_boxes: int) -> StepGrap
     sources = loaded.catalog.lane_sources()[nodes.lane]
     shown = window.touches(nodes.start_ns, nodes.end_ns) & np.isin(sources, sources[on_path])
     acts = nodes.is_kind(*WORK, Kind.LAUNCH, Kind.SYNC)
-    shown &= np.isin(nodes.lane, nodes.lane[acts & shown]) | on_path
+    shown = shown & np.isin(nodes.lane, nodes.lane[acts & shown]) | on_path
     gaps_ns = {
         each.edge: each.window.duration_ns for each in path.segments if each.edge is not None
     }
@@ -104,9 +105,10 @@ def step_graph(loaded: LoadedWindow, window: Window, max_boxes: int) -> StepGrap
         _box(loaded, graph, rows, int(critical_ns[at]) if on_path[rows].any() else None)
         for at, rows in enumerate(members)
     ]
-    return StepGraph(
-        window, tuple(boxes), tuple(_arrows(loaded, graph, box_of, alone, gaps_ns)), path
-    )
+    # Of two arrows between the same boxes, the critical one is kept.
+    arrows = [*_arrows(graph, box_of, alone), *_critical_arrows(loaded, graph, box_of, path)]
+    distinct = {(each.before, each.after): each for each in arrows}
+    return StepGraph(window, tuple(boxes), tuple(distinct.values()), path)
 
 
 def _worth_a_box(graph: Dependencies, shown: Mask, gaps_ns: dict[int, int], limit: int) -> Mask:
@@ -155,18 +157,35 @@ def _box(loaded: LoadedWindow, graph: Dependencies, rows: Ints, critical_ns: int
     return Box(int(own.lane[0]), name, len(own), window, int(own.duration_ns.sum()), critical_ns)
 
 
-def _arrows(
-    loaded: LoadedWindow, graph: Dependencies, box_of: Ints, alone: Mask, gaps_ns: dict[int, int]
-) -> Iterator[Arrow]:
-    nodes = graph.nodes
+def _arrows(graph: Dependencies, box_of: Ints, alone: Mask) -> Iterator[Arrow]:
+    """The order on each lane, and the edges whose two ends have a box to themselves."""
     before, after = box_of[graph.before], box_of[graph.after]
     exact = (graph.link == Link.ORDER) | (alone[graph.before] & alone[graph.after])
     for edge in np.flatnonzero(exact & (before != after) & (before >= 0) & (after >= 0)).tolist():
-        node, gap_ns, link = graph.after[edge], gaps_ns.get(edge), Link(graph.link[edge])
-        code = None
-        if gap_ns and link != Link.SYNC and nodes.kind[node] not in WORK:
-            gap = Intervals.merge([nodes.start_ns[node] - gap_ns], [nodes.start_ns[node]])
-            code = loaded.host.code(int(nodes.lane[node]), gap)
-        host = code.stack[-1] if code and code.stack else None
         ends = int(before[edge]), int(after[edge])
-        yield Arrow(*ends, link, bool(graph.inferred[edge]), gap_ns, host)
+        yield Arrow(*ends, Link(graph.link[edge]), bool(graph.inferred[edge]))
+
+
+def _critical_arrows(
+    loaded: LoadedWindow, graph: Dependencies, box_of: Ints, path: CriticalPath
+) -> Iterator[Arrow]:
+    """One line through the path's boxes, in the order in which it first comes to each."""
+    nodes = graph.nodes
+    entries: dict[int, PathLeg] = {}
+    for leg in path.segments:
+        if leg.node is not None:
+            entries.setdefault(int(box_of[leg.node]), leg)
+    for before, after in pairwise(entries):
+        _, gap, node, edge = entries[after]
+        assert node is not None and edge is not None
+        link, code = Link(graph.link[edge]), None
+        if gap.duration_ns and link != Link.SYNC and nodes.kind[node] not in WORK:
+            code = loaded.host.code(int(nodes.lane[node]), Intervals.merge(*zip(gap)))
+        yield Arrow(
+            before,
+            after,
+            link if box_of[graph.before[edge]] == before else None,
+            bool(graph.inferred[edge]),
+            gap.duration_ns,
+            code.stack[-1] if code and code.stack else None,
+        )

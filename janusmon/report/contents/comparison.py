@@ -25,7 +25,7 @@ _TIMES = Unit.NS("old", "new", "delta", "noise") + Unit.TEXT("change")
 
 def report(comparison: Comparison, verdict: Verdict, old: str, new: str) -> Report:
     sections = [Section("Result", list(_result(comparison, verdict))), *_tables(comparison)]
-    return Report(f"{old} → {new}", sections, _data(comparison, verdict))
+    return Report(f"{old} → {new}", sections, _data(comparison, verdict), comparison.warnings)
 
 
 def drawn(comparison: Comparison) -> list[PageSection]:
@@ -60,8 +60,6 @@ def _result(comparison: Comparison, verdict: Verdict) -> Iterator[Element]:
     named = "; ".join(causes(comparison))
     if named and not any(named in failure for failure in verdict.failures):
         yield f"What changed: {named}."
-    for warning in comparison.warnings:
-        yield f"Warning: {warning}"
     for failure in verdict.failures:
         yield f"FAILED: {failure}"
     if verdict.gated and not verdict.failures:
@@ -207,6 +205,7 @@ def _data(comparison: Comparison, verdict: Verdict) -> dict[str, Any]:
     tensor_keys = "name", "old", "new", "difference", "mismatch"
     tensors = [{key: getattr(each, key) for key in tensor_keys} for each in comparison.tensors]
     return {
+        "warnings": comparison.warnings,
         "schema": _SCHEMA,
         "per_step": comparison.per_step,
         "old": described(comparison.old),
@@ -224,7 +223,6 @@ def _data(comparison: Comparison, verdict: Verdict) -> dict[str, Any]:
         "classes": listed(comparison.classes),
         "modules": listed(comparison.modules),
         "tensors": msgspec.json.decode(msgspec.json.encode(tensors)),  # NaN and infinity to null
-        "warnings": comparison.warnings,
         "passed": not verdict.failures if verdict.gated else None,
         "failures": verdict.failures,
     }

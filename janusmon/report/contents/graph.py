@@ -20,6 +20,7 @@ _DOT_NAME_LENGTH = 60
 _BOX_WIDTH, _BOX_HEIGHT, _COLUMN, _ROW, _TOP = 256, 38, 330, 66, 36
 _BOX_NAME_LENGTH = 30
 _LINKS = {
+    None: "by way of earlier boxes",
     Link.LAUNCH: "launch",
     Link.EVENT: "event",
     Link.SYNC: "sync",

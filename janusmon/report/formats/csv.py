@@ -26,10 +26,13 @@ def render(report: Report) -> str:
                     {"table": section.title, "summary": block.headline, "details": details}
                 )
     text = io.StringIO()
-    header = dict.fromkeys(["table", *(key for record in records for key in record)])
+    warnings: list[dict[str, Cell]] = [{"table": "Warning", "summary": x} for x in report.warnings]
+    # A warning adds its column last, so that the others keep their places.
+    header = dict.fromkeys(["table", *(key for record in records + warnings for key in record)])
     writer = csv.DictWriter(text, header, lineterminator="\n")
     writer.writeheader()
-    writer.writerows({key: _inert(cell) for key, cell in record.items()} for record in records)
+    for record in warnings + records:
+        writer.writerow({key: _inert(cell) for key, cell in record.items()})
     return text.getvalue()
 
 

@@ -103,6 +103,7 @@ def page(
         "title": clipped(report.title.removeprefix("janus: "), 200),
         "sections": sections,
         "tiles": tiles,
+        "warnings": report.warnings,
     }
     return str(fill("page.html", script=script, script_hash=digest, **values)) + "\n"
 

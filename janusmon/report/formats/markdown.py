@@ -24,6 +24,7 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[
 
 def render(report: Report) -> str:
     parts = [f"# {_text(report.title)}"]
+    parts += [f"> **Warning:** {_text(warning)}" for warning in report.warnings]
     for section in report.sections:
         if section.title:
             parts.append(f"## {_text(section.title)}")

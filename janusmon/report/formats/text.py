@@ -30,6 +30,8 @@ def render(report: Report, width: int | None = None) -> str:
     least, usual, most = _WIDTHS
     width = width or min(max(shutil.get_terminal_size((usual, 0)).columns, least), most)
     lines = [fitted(printable(report.title), width)]
+    for warning in report.warnings:
+        lines += ["", *_wrapped(f"Warning: {warning}", width)]
     for section in report.sections:
         if section.title:
             title = printable(section.title)

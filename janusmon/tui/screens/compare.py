@@ -132,9 +132,10 @@ def _summary(comparison: Comparison, width: int) -> list[Line]:
     for label, steps_ns in shown.items() if comparison.per_step else ():
         bars = sparkline(steps_ns, "idle" if label == "before" else "accent", longest_ns)
         lines.append(dim(f" {label:<8}") + bars)
-    texts = [(warning, "warning") for warning in comparison.warnings]
+    warnings = paragraphs([(warning, "warning") for warning in comparison.warnings], width, 1)
+    texts = []
     if named := causes(comparison):
         texts.append((f"Mostly {'; '.join(named)}.", ""))
     if not comparison.whole.within_noise and (named_setbacks := new_setbacks(comparison)):
         texts.append((f"With stalls: {signed(comparison.whole)}. {named_setbacks}", "bad"))
-    return lines + paragraphs(texts, width, 1)
+    return warnings + lines + paragraphs(texts, width, 1)

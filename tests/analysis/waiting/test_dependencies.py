@@ -157,6 +157,39 @@ def test_a_real_path_covers_its_step_exactly_and_the_graph_stays_small(traces, t
     assert segments[-1].end_ns == window.end_ns
     assert all(each.duration_ns >= 0 for each in segments)
     assert 0 < len(graph.boxes) <= 40
+    for max_boxes in (10, 40, 2000):
+        critical_line(step_graph(loaded, window, max_boxes))
+
+
+def critical_line(graph):
+    """The red boxes in the order of the red arrows, which must join them all and never fork."""
+    arrows = [(each.before, each.after) for each in graph.arrows if each.critical_ns is not None]
+    red = {at for at, box in enumerate(graph.boxes) if box.critical_ns is not None}
+    [at] = red - {after for _, after in arrows}
+    following, line = dict(arrows), [at]
+    while at in following:
+        line.append(at := following.pop(at))
+    assert sorted(line) == sorted(red)
+    assert len(arrows) == len(line) - 1
+    return [graph.boxes[at] for at in line]
+
+
+@pytest.mark.parametrize("max_boxes", [10, 25, 80, 2000])
+def test_a_path_that_changes_lane_at_every_kernel_is_one_line_however_it_is_folded(max_boxes):
+    run = Program()
+    for at in range(50):
+        start = 100 * at
+        run.work(f"k{at}", at + 1, start, start + 10, start + 60 + at % 7, stream=7 + at % 2)
+        run.call(Kind.SYNC, "sync", start + 8, start + 80)
+    graph = step_graph(LoadedWindow.load(run.finish()), Window(0, 4980 * US), max_boxes)
+    line = critical_line(graph)
+    assert sum(box.count for box in line) == 150
+    if max_boxes > 150:
+        assert [box.name for box in line[:4]] == ["launch k0", "k0", "sync", "launch k1"]
+    for arrow in graph.arrows:
+        tail = graph.boxes[arrow.before].name
+        assert arrow.link != Link.LAUNCH or not tail.startswith("k")
+        assert arrow.link != Link.SYNC or tail.startswith("k")
 
 
 @pytest.mark.parametrize(

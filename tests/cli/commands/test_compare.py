@@ -80,6 +80,14 @@ def test_real_arrays_are_held_to_the_tolerance(tmp_path):
     run_examples("comparing.md", tmp_path)
 
 
+@pytest.mark.parametrize("format", ["text", "markdown", "csv", "json"])
+def test_the_warning_that_runs_are_not_comparable_comes_first(traces, format):
+    runs = "a100-triton.json.gz", "mi250-toy.json.gz"
+    text = janus("profile", "compare", *runs, f"--format={format}", cwd=traces / "kineto").stdout
+    _title, *lines = [line for line in text.splitlines() if line and line != '  "warnings": [']
+    assert "The runs are not comparable: the old one ran on" in lines[0]
+
+
 def test_names_stay_text(traces):
     path = traces / "awkward/names-are-text.json"
     text = janus("profile", "compare", path, path).stdout
