@@ -33,6 +33,7 @@ enum janus_kind {
     JANUS_TENSOR,
     JANUS_COLLECTIVE,
     JANUS_UNTRACED,
+    JANUS_STACK,
 };
 
 /* The kinds that are device work, a bit each. */

@@ -38,7 +38,7 @@ from janusmon.store.store import Store
 State = Literal["ready", "running", "stopped"]
 
 _FOREVER_NS = 1 << 62
-_COUNTED = [kind for kind in Kind if kind != Kind.GAUGE]
+_COUNTED = [kind for kind in Kind if kind not in (Kind.GAUGE, Kind.STACK)]
 
 # A process is in one run at a time, so profiles start and stop one at a time.
 _switching = threading.RLock()

@@ -38,8 +38,9 @@ _CATEGORIES: dict[int, str] = {
     Kind.OVERHEAD: "overhead",
     Kind.COLLECTIVE: "janus_collective",
     Kind.UNTRACED: "janus_untraced",
+    Kind.STACK: "janus_stack",
 }
-_INSTANTS = (Kind.MARK, Kind.STEP, Kind.TENSOR, Kind.MEMORY)
+_INSTANTS = (Kind.MARK, Kind.STEP, Kind.TENSOR, Kind.MEMORY, Kind.STACK)
 _ARGUMENT_NAMES = {
     "registers": "registers per thread",
     "shared_bytes": "shared memory",

@@ -15,9 +15,10 @@ _TYPES: dict[str, object] = {
     for keys, shape in (
         ("grid block global_size", Annotated[list[_Count], Meta(min_length=1, max_length=3)]),
         ("compute_capability", tuple[_Count, _Count]),
-        ("shape members", list[_Count]),
+        ("shape members own", list[_Count]),
         ("group_size group_rank peer thread partition", _Count),
-        ("per_rank subgroups integrated", bool),
+        ("per_rank subgroups integrated gil", bool),
+        ("frames", list[str]),
         ("comm_kernel pci", str),
         ("registers shared_bytes graph nan_count sm_count memory_bytes warp_size", _Count),
         ("max_threads_per_sm max_blocks_per_sm registers_per_sm shared_bytes_per_sm", _Count),

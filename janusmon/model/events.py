@@ -45,6 +45,7 @@ class Kind(IntEnum):
     TENSOR = 19  # an instant whose attributes describe an array
     COLLECTIVE = 20  # describes one rank's part in a collective, a send or a receive; not work
     UNTRACED = 21  # time in which --max-overhead had paused its process's tracing
+    STACK = 22  # an instant whose attributes hold a thread's whole Python stack
 
     @property
     def label(self) -> str:

@@ -23,6 +23,11 @@ def function_of(frame: str) -> str:
     return _LINE.sub("", frame, count=1)
 
 
+def line_of(frame: str) -> str:
+    found = _LINE.search(frame)
+    return found[1] if found else "?"
+
+
 def sampled_ns(attrs: Attributes) -> int:
     """The most time that passes between two samples, as a rule; 0 for a frame that was traced."""
     found: int = attrs.get("sampled_ns", 0)

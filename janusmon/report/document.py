@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
+from janusmon.analysis.breakdowns.flames import FlameNode
 from janusmon.analysis.ranks.history import RankHistory
 from janusmon.analysis.steps.history import StepHistory
 from janusmon.model import units
@@ -79,7 +80,14 @@ class HeatMap:
     catalog: Catalog
 
 
-Element: TypeAlias = HeatMap | str | Table | Item | Preformatted | StepChart
+@dataclass(frozen=True, slots=True)
+class Flame:
+    """A thread's time as a tree of calls."""
+
+    root: FlameNode
+
+
+Element: TypeAlias = Flame | HeatMap | str | Table | Item | Preformatted | StepChart
 
 
 class Section(NamedTuple):

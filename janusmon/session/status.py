@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from janusmon.analysis.common.results import Steps
+from janusmon.analysis.common.results import Finding, Steps
 from janusmon.model import units
 from janusmon.model.events import RANGES, WORK, Kind
 from janusmon.model.metrics import Metric
 from janusmon.model.names import printable
 from janusmon.model.totals import Totals
 from janusmon.model.tracks import Layer, Track
+from janusmon.report.contents import stacks
 from janusmon.session.session import Session
 from janusmon.session.watch import LiveDiagnosis
 from janusmon.store.busy import Grid
@@ -27,7 +28,7 @@ class StatusLines:
     def next(self) -> list[str]:
         """What is newly to be known, urgent findings that are new, and then the status."""
         self._session.poll()
-        news = [f"{each.rule}: {printable(each.summary)}" for each in self._watch.news()]
+        news = [line for each in self._watch.news() for line in _announced(each)]
         diagnosis = self._watch.poll()
         texts = [*(notice.text for notice in self._store.notices), *diagnosis.left_out]
         untold = [text for text in dict.fromkeys(texts) if text not in self._told]
@@ -68,6 +69,13 @@ class StatusLines:
         return " ".join(
             units.percent(min(int(cells.sum()), traced_ns), traced_ns) for cells in busy.values()
         )
+
+
+def _announced(finding: Finding) -> list[str]:
+    lines = [f"{finding.rule}: {finding.summary}"]
+    if finding.stacks is not None:
+        lines += [stacks.heading(finding.stacks), *stacks.lines(finding.stacks, stacks.FEW)]
+    return list(map(printable, lines))
 
 
 def _copied(totals: Totals) -> str:

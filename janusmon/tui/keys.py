@@ -19,6 +19,7 @@ class Action(Enum):
     STEPS = ("9",)
     MODEL = ("M",)
     RANKS = ("K",)
+    FLAME = ("F",)
     GAUGES = ("i",)
     OUTPUT = ("o",)
     ABOUT = ("!",)
@@ -87,8 +88,8 @@ ACTIONS = {key: action for action in Action for key in action.value}
 HELP: dict[str, list[tuple[str, str]]] = {
     "Screens": [
         ("1-9", "the screens named above"),
-        ("M K i", "model, ranks, gauges"),
-        ("o !", "output, notices"),
+        ("M K F", "model, ranks, host's flame"),
+        ("i o !", "gauges, output, notices"),
         ("Tab", "next panel"),
         ("Enter Esc", "drill in, back out"),
         ("r R", "next, previous rank"),

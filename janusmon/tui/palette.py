@@ -14,7 +14,7 @@ from janusmon.tui.draw.cells import LEVELS
 from janusmon.tui.draw.text import Line, StyledText, length
 from janusmon.tui.theme import Theme
 
-_ASCII = str.maketrans("▁▂▃▄▅▆▇█╳░■●◆─━╌│┤…µ×·▾▸°±▲┌┐", ".:-=+*%#X/#o*-#.||~ux.v>'~^,.")
+_ASCII = str.maketrans("▁▂▃▄▅▆▇█╳░■●◆─━╌│┤…µ×·▾▸°±▲┌┐▏", ".:-=+*%#X/#o*-#.||~ux.v>'~^,.|")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _BLENDS = {"tint": 0.2, "soft": 0.62}  # "copy_soft" is that share of the way from the background
 _LIT = 0.45  # "copy_lit" is that share of the way to the colour of text
@@ -29,6 +29,8 @@ _EFFECTS = {
     "column": ("on selection", ""),
     "swatch": ("", ""),  # with colour, squares stand in for its text
     **{f"eighths{n}": ("", "") for n in range(9)},  # and here, bars of that height
+    "solid": ("", "reverse"),  # a box that is filled
+    "picked": ("bold", "not reverse bold underline"),  # the one with the cursor
     "badge": ("reverse bold", "reverse bold"),
 }
 

@@ -19,6 +19,7 @@ from janusmon.tui.screens.base import Screen
 from janusmon.tui.screens.compare import Compare
 from janusmon.tui.screens.copies import Copies
 from janusmon.tui.screens.event import EventPage
+from janusmon.tui.screens.flame import FlameScreen
 from janusmon.tui.screens.gaps import Gaps
 from janusmon.tui.screens.gauges import Gauges
 from janusmon.tui.screens.help import Help
@@ -34,6 +35,7 @@ from janusmon.tui.screens.timeline import Timeline
 from janusmon.tui.search import Pattern
 from janusmon.tui.snapshot import Snapshot
 from janusmon.tui.state import ViewState
+from janusmon.tui.timeline import calls
 from janusmon.tui.timeline.seek import Match, longest
 from janusmon.tui.timeline.selection import Selection
 
@@ -54,6 +56,7 @@ _TABS: dict[Action, type[Screen]] = {
 _ASIDES: dict[Action, type[Screen]] = {
     Action.MODEL: ModelScreen,
     Action.RANKS: RanksScreen,
+    Action.FLAME: FlameScreen,
     Action.GAUGES: Gauges,
     Action.OUTPUT: Output,
     Action.ABOUT: About,
@@ -78,6 +81,8 @@ def _first_screen(run: Snapshot) -> type[Screen]:
     if run.span(*WORK, *RANGES) is None:
         if run.span(Kind.WARP) is not None:
             return SMs
+        if run.span(Kind.FRAME) is not None:
+            return FlameScreen
         if {*run.store.info.metrics} <= ALL_GAUGES:
             return Gauges
     return Overview
@@ -251,7 +256,11 @@ class Viewer:
         if (event := longest(self.state.run, match, self.state.marked)) is None:
             raise JanusError("There is no such event on the timeline.")
         self.state.search = match.pattern
-        self.show(Selection.of(event))
+        self.show(Selection.of(calls.whole(self.state.run.own, event)))
+
+    def show_stacks(self) -> None:
+        self._open(flame := self._the(FlameScreen))
+        flame.open_stacks()
 
     def show_event(self, event: Event) -> None:
         launch = launch_of(self.state.run.store, event) if event.kind == Kind.KERNEL else None

@@ -57,6 +57,7 @@ def every_kind(at_ns=EPOCH_NS):
         *((kind, thread, "host", 1, 2, {}) for kind in (Kind.FRAME, Kind.OVERHEAD)),
         (Kind.COLLECTIVE, thread, "send", 1, 3, {"value": 64, "attrs": {"group": "0", "peer": 1}}),
         *((kind, thread, "point", 4, 4, {}) for kind in (Kind.MARK, Kind.STEP, Kind.TENSOR)),
+        (Kind.STACK, thread, "main", 4, 4, {"value": 9, "attrs": {"frames": ["a.py(1): f"]}}),
     ]
     assert {kind for kind, *_ in events} == set(Kind)
     for kind, lane, name, start_ns, end_ns, columns in events:

@@ -1,7 +1,7 @@
 """Python stacks in runs written by hand, recorded as a sampler records them."""
 
 from janusmon.model.events import Kind
-from tests.support.programs import MS
+from tests.support.programs import MS, Program, S
 
 PERIOD_NS = 5 * MS
 
@@ -44,3 +44,22 @@ def sampled_training(run, steps, load_ns, gemm_ns):
         run.step()
     sample(run, doing)
     return run
+
+
+def dump(run, frames, still_ns, at_ns, ident=100, name="main", **attrs):
+    own = [at for at, frame in enumerate(frames) if "/" not in frame]
+    attrs = attrs or {"frames": frames, "own": own}
+    run.add(Kind.STACK, run.thread(ident, name), name, at_ns, at_ns, attrs, value=still_ns)
+
+
+def stalling(read, stall_ns=3 * S):
+    """Step 20 of 40 stalls. `read` is called with the run, and the stall's start."""
+    run = Program()
+    for step in range(40):
+        if step == 20:
+            read(run, run.now)
+            run.host("save", stall_ns)
+        run.launch("gemm", 10 * MS)
+        run.sync()
+        run.step()
+    return run.finish()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -251,6 +252,28 @@ class SomeSteps:
         return int(self.numbers[-1])
 
 
+class StackFrame(NamedTuple):
+    name: str
+    library: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadStack:
+    threads: tuple[str, ...]  # all that are in this place
+    frames: tuple[StackFrame, ...]  # outermost first
+    holds_gil: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadStacks:
+    """Where every Python thread was at one moment, or why that is not known."""
+
+    time_ns: int
+    threads: tuple[ThreadStack, ...]
+    still_ns: int | None = None  # how long the process had stood still, if that is why it was read
+    why_not: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     rule: RuleId
@@ -263,6 +286,7 @@ class Finding:
     name: str | None = None  # of the range, kernel or module to blame
     rank: int | None = None  # the one to blame
     steps: SomeSteps | None = None
+    stacks: ThreadStacks | None = None
 
     @property
     def is_bottleneck(self) -> bool:

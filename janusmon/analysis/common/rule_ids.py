@@ -16,6 +16,7 @@ class Topic(StrEnum):
     MEMORY_PLAN = "memory-plan"
     WARPS = "warps"
     STEPS = "steps"
+    HOST = "host"
     MODEL = "model"
     COMMUNICATION = "communication"
 
@@ -41,11 +42,11 @@ class RuleId(StrEnum):
         return member
 
     DEVICE_ERROR = "device-error", Urgency.STOPPED, Topic.STREAMS
-    HANG = "hang", Urgency.STOPPED, Topic.STREAMS
-    STALL = "stall", Urgency.NEWS, Topic.UTILIZATION, Topic.STEPS
+    HANG = "hang", Urgency.STOPPED, Topic.STREAMS, Topic.HOST
+    STALL = "stall", Urgency.NEWS, Topic.UTILIZATION, Topic.STEPS, Topic.HOST
     SLOW_STRETCH = "slow-stretch", Urgency.NEWS, Topic.UTILIZATION, Topic.STEPS
     STRAGGLER = "straggler", Urgency.ADVICE, Topic.UTILIZATION, Topic.COMMUNICATION
-    HOST_STARVED = "host-starved", Urgency.ADVICE, Topic.UTILIZATION
+    HOST_STARVED = "host-starved", Urgency.ADVICE, Topic.UTILIZATION, Topic.HOST
     LAUNCH_BOUND = "launch-bound", Urgency.ADVICE, Topic.UTILIZATION, Topic.KERNELS, Topic.FUSION
     SLOW_LAUNCH = "slow-launch", Urgency.ADVICE, Topic.UTILIZATION, Topic.STREAMS
     OVER_SYNC = "over-sync", Urgency.ADVICE, Topic.UTILIZATION, Topic.STREAMS

@@ -29,6 +29,8 @@ from janusmon.capture.output.server import ViewerServer
 from janusmon.capture.processes import clock_id
 from janusmon.capture.settings import DONE, JOB_SIGNALS, MAX_MESSAGE_BYTES, READY, Settings
 from janusmon.capture.shared_memory.translator import Translator
+from janusmon.capture.stacks.dumps import StackDumps
+from janusmon.capture.stacks.sampling import StackSampling
 from janusmon.model.entities import Source
 from janusmon.model.facts import Clock, Notice, RunInfo
 from janusmon.model.metrics import DEVICE_GAUGES, Metric
@@ -62,6 +64,7 @@ class Collector:
         )
         self._writer = self.recorder.writer
         self._translators: dict[Member, Translator] = {}
+        self._sources: dict[int, int] = {}  # by pid
         self._joined = 0
         self._all_clean = True
         self._paired_ns = self._published_ns = -_CLOCK_PAIRING_NS
@@ -69,6 +72,8 @@ class Collector:
         self._drain = Drain(agents, min(settings.interval_ns, _MAX_TICK_NS))
         self._program = ProgramWatch(control, settings.owns_program, self._drain.hurry)
         self._sampling = Sampling(_samplers(settings), self._tree.pids, settings.interval_ns)
+        self._dumps = StackDumps(self._writer)
+        self._stacks = StackSampling(self._writer, self._source_of)
         self.server = ViewerServer(viewers, self.recorder, _path(settings.log))
         for notice in settings.notices:
             self._writer.notify(notice)
@@ -80,6 +85,7 @@ class Collector:
             match self._drain.take():
                 case Batch(member, records):
                     self._translator(member).add(records)
+                    self._dumps.recorded(member.peer_pid, records)
                     self._books.events += len(records)
                     self.recorder.make_room()
                 case ProcessUpdate() as report:
@@ -91,6 +97,7 @@ class Collector:
                     if tick.last:
                         break
         self._sampling.stop()
+        self._stacks.finish()
         if set(tick.running) - {self._program.pid}:
             self._writer.notify(Notice(_OUTLIVED))
         self._books.finish()
@@ -104,17 +111,30 @@ class Collector:
             self._translators[member] = Translator(
                 member.region, source, self._writer, member.started_ns
             )
+            self._sources[member.peer_pid] = source_id = self._translators[member].source_id
+            self._dumps.joined(member.peer_pid, member.pid, source_id)
         return self._translators[member]
+
+    def _source_of(self, pid: int) -> int:
+        """py-spy can read a process that the agent could not be loaded into."""
+        if pid in self._sources:
+            return self._sources[pid]
+        key = f"{self._info.key}/pid {pid}"
+        return self._writer.catalog.source(Source(key, self._info.host, pid, self._settings.rank))
 
     def _report(self, report: ProcessUpdate) -> None:
         translator = self._translator(report.member)
         for loss in report.losses:
             translator.lose(loss)
         translator.report(report.state, report.ended_ns)
+        self._dumps.inside(report.member.peer_pid, report.state.open)
         if report.member.peer_pid == self._program.pid:
             self._all_clean = report.member.region.exited
         if report.ended_ns is not None:
             del self._translators[report.member]
+            self._dumps.left(report.member.peer_pid)
+            if not self._settings.samples_stacks:  # whose last turn is yet to come
+                del self._sources[report.member.peer_pid]
 
     def _tick(self, tick: Tick) -> None:
         settings, pid = self._settings, self._program.pid
@@ -123,6 +143,10 @@ class Collector:
         self.server.watched_pid, self.server.title = pid, self._info.title
         tree = Source(f"{self._info.key}/tree", self._info.host, pid, settings.rank)
         self._sampling.record(self._writer, tree)
+        if settings.dumps_stacks:
+            self._dumps.tick(tick.now_ns, tick.running)
+        if settings.samples_stacks:
+            self._stacks.tick(self._tree.pids())
         if tick.now_ns - self._paired_ns >= _CLOCK_PAIRING_NS:
             self._paired_ns = tick.now_ns
             self._writer.pair_clocks(Clock(time.monotonic_ns(), time.time_ns()))

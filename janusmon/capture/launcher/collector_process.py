@@ -44,6 +44,10 @@ class CollectorProcess:
             )
         self.control.send(msgspec.msgpack.encode(settings))
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def wait_until_ready(self) -> None:
         if self._hear() != READY:
             raise CannotStart(f"the collector did not start: {self.complaint()}")

@@ -43,7 +43,7 @@ class Translator:
         self._writer = writer
         self._catalog = catalog = writer.catalog
         self._source = source
-        self._source_id = catalog.source(source)
+        self.source_id = catalog.source(source)
         self._entries = entries = Definitions(region)
         # Entries are decoded at first use: a forked child inherits many that it never uses.
         self._names = IdMap(lambda number: catalog.name(entries.text(number)))
@@ -64,7 +64,7 @@ class Translator:
         self._writer.add(timed)
 
     def lose(self, loss: Loss) -> None:
-        self._writer.lose(replace(loss, source=self._source_id))
+        self._writer.lose(replace(loss, source=self.source_id))
 
     def report(self, state: OpenState, ended_ns: int | None) -> None:
         self._refresh()
@@ -78,7 +78,7 @@ class Translator:
             begun = (events if ended_ns else _oldest_on_each_lane(events)).rows()
         clean = ended_ns is None or self._region.exited
         progress = Progress(tuple(begun), min(behind_ns, default=None), ended_ns, clean)
-        self._writer.progress(self._source_id, progress)
+        self._writer.progress(self.source_id, progress)
         if self._region.overflowed:
             self._writer.notify(Notice(_OVERFLOWED, warning=True))
         if self._region.corrupt:
@@ -123,12 +123,12 @@ class Translator:
     def _lane(self, number: int) -> int:
         fields = self._entries.fields(number, DefinitionKind.LANE)
         if fields.get("kind") not in list(LaneKind):
-            return self._catalog.lane(Lane(self._source_id, LaneKind.THREAD, name="other threads"))
+            return self._catalog.lane(Lane(self.source_id, LaneKind.THREAD, name="other threads"))
         kind = LaneKind(fields["kind"])
         device = _typed(fields.get("device"), int)
         rank = self._source.rank if kind == LaneKind.STREAM else None
         lane = Lane(
-            self._source_id,
+            self.source_id,
             kind,
             _typed(fields.get("ident"), int, str),
             self._device(device, rank) if device else None,

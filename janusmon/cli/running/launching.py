@@ -17,6 +17,7 @@ from janusmon.capture.launcher.outputs import Outputs
 from janusmon.capture.launcher.program import resolve, with_interpreter
 from janusmon.capture.launcher.pytorch import hook_environment
 from janusmon.capture.settings import Settings
+from janusmon.capture.stacks.py_spy import reader_environment
 from janusmon.cli.options.capturing import Capturing
 from janusmon.cli.options.inputs import files_read
 from janusmon.model.errors import CannotStart, explained
@@ -89,6 +90,7 @@ def prepare(
             switches=capturing.switches,
             rank=rank,
             notices=tuple(notices),
+            dumps_stacks=Metric.HOST in capturing.metrics,
             afterwards=_export_command(files),
             bookkeeper=tuple(map(os.fsencode, [*own_python(), "-m", _BOOKKEEPER])),
         )
@@ -98,6 +100,8 @@ def prepare(
         collector.wait_until_ready()
         if serve_metrics:
             serve_metrics(collector.view_socket)
+        if settings.dumps_stacks:
+            environment |= reader_environment(collector.pid)
         environment["JANUS_SOCKET"] = str(collector.agent_socket)
         yield PreparedRun(command, environment, collector, files, notices, unstarted.pop_all)
 

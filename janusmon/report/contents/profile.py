@@ -7,7 +7,7 @@ from janusmon.analysis.common.labels import counted
 from janusmon.analysis.common.results import Analysis, Diagnosis, Finding
 from janusmon.backends import traced_interfaces
 from janusmon.model.units import duration, percent
-from janusmon.report.contents import profile_data
+from janusmon.report.contents import profile_data, stacks
 from janusmon.report.contents.topics import (
     TOPICS,
     communication,
@@ -129,13 +129,10 @@ def _findings(analysis: Analysis, findings: Sequence[Finding]) -> Section:
         return Section("Findings", [])
     where = f"{diagnosis.scope} ({duration(diagnosis.window.duration_ns)})"
     blocks: list[Element] = [f"In {where}:" if findings else f"In {where}: no bottleneck found."]
-    blocks += [
-        Item(
-            f"{each.rule}: {each.summary}",
-            [each.evidence, f"Try: {each.advice}{_saves(each, diagnosis)}"],
-        )
-        for each in findings
-    ]
+    for each in findings:
+        details = [each.evidence, f"Try: {each.advice}{_saves(each, diagnosis)}"]
+        blocks.append(Item(f"{each.rule}: {each.summary}", details))
+        blocks += stacks.blocks(each.stacks, stacks.FEW)
     waits = [each for each in diagnosis.findings if not each.is_bottleneck]
     blocks += [f"{each.summary}. {each.evidence}" for each in waits]
     if more := len(diagnosis.bottlenecks) - len(findings):

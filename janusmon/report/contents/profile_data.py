@@ -17,6 +17,7 @@ from janusmon.analysis.common.results import (
     KernelShape,
     Steps,
     StreamTotal,
+    ThreadStacks,
 )
 from janusmon.model.catalog import Catalog
 from janusmon.report.contents import model_data
@@ -156,11 +157,22 @@ def _finding(catalog: Catalog, finding: Finding) -> Data:
     return {key: getattr(finding, key) for key in keys} | {
         "steps": steps
         and {"first": steps.first, "last": steps.last, "count": len(steps), "period": steps.period},
+        "stacks": finding.stacks and _stacks(finding.stacks),
         "instance": instance
         and instance.window._asdict()
         | _lane(catalog, instance.lane)
         | {"lane": catalog.lanes[instance.lane].ident, "stack": instance.stack},
     }
+
+
+def _stacks(stacks: ThreadStacks) -> Data:
+    threads = [
+        {"name": name, "holds_gil": each.holds_gil, "frames": [x.name for x in each.frames]}
+        for each in stacks.threads
+        for name in each.threads
+    ]
+    time_ns = stacks.time_ns if threads else None
+    return {"time_ns": time_ns, "threads": threads, "why_not": stacks.why_not}
 
 
 def _host_code(code: HostCode | None) -> Data | None:

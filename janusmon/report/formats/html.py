@@ -14,6 +14,7 @@ from janusmon.model.intervals import Window
 from janusmon.report.contents.topics.communication import HEAT_TITLE
 from janusmon.report.document import (
     Element,
+    Flame,
     HeatMap,
     Item,
     Preformatted,
@@ -23,7 +24,7 @@ from janusmon.report.document import (
     Unit,
     shown,
 )
-from janusmon.report.drawing import heat_map, plots
+from janusmon.report.drawing import flame, heat_map, plots
 from janusmon.report.drawing.plots import PageSection
 from janusmon.report.drawing.step_figure import step_figure
 from janusmon.report.drawing.templating import clipped, fill
@@ -121,6 +122,8 @@ def _block(block: Element, findings: Sequence[Finding]) -> Markup:
             return step_figure(block.history)
         case HeatMap():
             return heat_map.heat_figure(block.history, block.catalog)
+        case Flame():
+            return flame.flame_figure(block.root)
         case Preformatted():
             return fill("block.html", lines=block.lines)
     return fill("block.html", text=block)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from janusmon.model.names import printable
 from janusmon.report.document import (
     Element,
+    Flame,
     HeatMap,
     Item,
     Preformatted,
@@ -14,7 +15,7 @@ from janusmon.report.document import (
     Table,
     shown_rows,
 )
-from janusmon.report.drawing import heat_map, step_bars
+from janusmon.report.drawing import flame, heat_map, step_bars
 
 _CHART_CELLS = 90
 
@@ -43,6 +44,8 @@ def _block(block: Element) -> str:
         block = Preformatted(step_bars.as_text(block.history, _CHART_CELLS))
     if isinstance(block, HeatMap):
         block = Preformatted(heat_map.as_text(block.history, block.catalog, _CHART_CELLS))
+    if isinstance(block, Flame):
+        block = Preformatted(flame.as_text(block.root, _CHART_CELLS))
     if isinstance(block, Preformatted):
         return "\n".join(f"    {printable(line)}" for line in block.lines)
     if isinstance(block, Item):

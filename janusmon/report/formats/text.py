@@ -11,6 +11,7 @@ from janusmon.model.names import printable
 from janusmon.report.contents import profile
 from janusmon.report.document import (
     Element,
+    Flame,
     HeatMap,
     Item,
     Preformatted,
@@ -20,7 +21,7 @@ from janusmon.report.document import (
     Unit,
     shown_rows,
 )
-from janusmon.report.drawing import heat_map, step_bars
+from janusmon.report.drawing import flame, heat_map, step_bars
 from janusmon.report.drawing.aligned import aligned, fitted
 
 _WIDTHS = (60, 100, 160)  # least, with no terminal, most
@@ -56,6 +57,8 @@ def _block(block: Element, number: int, width: int) -> Iterator[str]:
         yield from (fitted(line, width) for line in step_bars.as_text(block.history, width))
     elif isinstance(block, HeatMap):
         yield from map(printable, heat_map.as_text(block.history, block.catalog, width))
+    elif isinstance(block, Flame):
+        yield from flame.as_text(block.root, width)
     elif isinstance(block, Preformatted):
         yield from map(printable, block.lines)
     elif isinstance(block, Item):

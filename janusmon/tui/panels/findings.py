@@ -1,5 +1,6 @@
 """Where the time goes: the findings, ranked, and the selected one in full."""
 
+from janusmon.analysis.common.labels import counted
 from janusmon.analysis.common.results import Diagnosis, Finding
 from janusmon.model.units import duration, percent
 from janusmon.tui.draw.layout import rule
@@ -67,5 +68,9 @@ class FindingsTable(TableView[Finding]):
         facts: list[Fact] = [("what", finding.summary), ("why", finding.evidence)]
         if finding.instance and finding.instance.stack:
             facts.append(stack_fact(finding.instance.stack))
+        if finding.stacks is not None:
+            count = sum(len(each.threads) for each in finding.stacks.threads)
+            shown = f"F shows where {counted(count, 'thread was', 'threads were')}."
+            facts.append(("Python", finding.stacks.why_not or shown))
         facts += [("try", finding.advice), ("over", self._diagnosis.scope)]
         return full(Details(_kind(finding), facts), width)

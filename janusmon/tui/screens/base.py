@@ -30,6 +30,9 @@ class Navigator(Protocol):
     def show_event(self, event: Event) -> None:
         """Open a kernel's warps if it has any, else all that is known of the event."""
 
+    def show_stacks(self) -> None:
+        """Open the Python stacks of the findings."""
+
 
 @dataclass(eq=False)
 class Screen:

@@ -158,8 +158,10 @@ class Overview(Screen):
 
     def hints(self) -> Hints:
         run, focused = self.state.run, self._panels.focus is not None
+        finding = self._findings.selected
         hints = [
             (focused, "Enter", "show me"),
+            (finding and finding.stacks, "F", "stacks"),
             (self.state.following, "Space", "freeze"),
             (len(run.scopes) > 1, "r", "rank"),
             (focused, "Tab", "panel"),
@@ -167,14 +169,18 @@ class Overview(Screen):
             (run.store.info.origin == "live", "o", "output"),
             (True, "/", "search"),
             (True, "\\", "filter"),
+            (not (finding and finding.stacks) and run.span(*RANGES, Kind.FRAME), "F", "flame"),
         ]
         return [(keys, what) for applies, keys, what in hints if applies]
 
     def act(self, action: Action) -> bool:
-        focus = self._panels.focus
+        focus, finding = self._panels.focus, self._findings.selected
+        if action is Action.FLAME and finding and finding.stacks:
+            self.go.show_stacks()
+            return True
         if action is not Action.ENTER or focus is None:
             return self._panels.act(action)
-        if focus is self._findings and (finding := self._findings.selected):
+        if focus is self._findings and finding:
             self.go.show(instance_of(self.state.run, finding))
         elif focus is self._devices and (device := self._devices.selected):
             self._narrow_to(device)

@@ -20,10 +20,20 @@ def install() -> None:
 
     after_import("torch", _trace_operators)
     causes.install()
+    if "JANUS_READER" in os.environ:
+        _admit_reader()
     if "with_stack" in options():
         from _janus_hook.stacks import sample_until_exit
 
         sample_until_exit()
+
+
+def _admit_reader() -> None:
+    try:
+        from _janus_hook.reader import admit
+    except ImportError:
+        return  # A Python without ctypes.
+    admit(os.environ["JANUS_READER"])
 
 
 def _trace_operators(torch: ModuleType) -> None:

@@ -7,6 +7,7 @@ from janusmon.analysis.common.rule_ids import Topic
 from janusmon.report.contents.topics import (
     communication,
     fusion,
+    host,
     kernels,
     memory_plan,
     model,
@@ -27,6 +28,7 @@ TOPICS: dict[str, Callable[[Analysis], list[Section]]] = {
     Topic.MEMORY_PLAN: memory_plan.sections,
     Topic.WARPS: warps.sections,
     Topic.STEPS: steps.sections,
+    Topic.HOST: host.sections,
     Topic.MODEL: model.sections,
     Topic.COMMUNICATION: communication.sections,
 }

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from janusmon.analysis.common.results import Analysis
 from janusmon.analysis.common.rule_ids import Topic
-from janusmon.report.document import Cell, Column, Item, Section, Table
+from janusmon.report.contents import stacks
+from janusmon.report.document import Cell, Column, Element, Item, Section, Table
 
 ROWS = 40
 
@@ -18,13 +19,11 @@ def table(
 
 
 def findings(analysis: Analysis, topic: Topic) -> Section:
-    return Section(
-        "Findings",
-        [
-            Item(f"{each.rule}: {each.summary}", [each.evidence, f"Try: {each.advice}"])
-            for each in analysis.diagnosis.findings_on(topic)
-        ],
-    )
+    blocks: list[Element] = []
+    for each in analysis.diagnosis.findings_on(topic):
+        blocks.append(Item(f"{each.rule}: {each.summary}", [each.evidence, f"Try: {each.advice}"]))
+        blocks += stacks.blocks(each.stacks, None if topic == Topic.HOST else stacks.FEW)
+    return Section("Findings", blocks)
 
 
 def share(part: int, whole: int | None) -> float | None:
