@@ -11,6 +11,7 @@ from janusmon.analysis.steps.history import StepHistory
 from janusmon.model import units
 from janusmon.model.catalog import Catalog
 from janusmon.model.names import printable, short_name
+from janusmon.model.shortening import ShortNames
 
 Cell: TypeAlias = str | int | float | None
 
@@ -122,10 +123,18 @@ def shown(cell: Cell, unit: Unit) -> str:
     return units.UNKNOWN if cell is None else _SHOWN[unit](cell)
 
 
-def shown_rows(table: Table) -> tuple[list[list[str]], int]:
+def shown_rows(table: Table, name_length: int | None = None) -> tuple[list[list[str]], int]:
     """The rows within the table's limit as people read them, and how many more there are."""
-    rows = [
-        [shown(cell, column.unit) for cell, column in zip(row, table.columns, strict=True)]
-        for row in table.rows[: table.limit]
-    ]
-    return rows, len(table.rows) - len(rows)
+    rows, columns = table.rows[: table.limit], []
+    for at, column in enumerate(table.columns):
+        cells = [row[at] for row in rows]
+        names = ShortNames(x for x in cells if isinstance(x, str) and column.unit is Unit.NAME)
+        columns.append(
+            [
+                names.fit(cell, name_length)
+                if isinstance(cell, str) and column.unit is Unit.NAME
+                else shown(cell, column.unit)
+                for cell in cells
+            ]
+        )
+    return [list(row) for row in zip(*columns, strict=True)], len(table.rows) - len(rows)

@@ -1,14 +1,11 @@
 """What to call a process, a device or a lane."""
 
-import re
-
 from janusmon.model.catalog import Catalog
 from janusmon.model.entities import LaneKind
 from janusmon.model.names import short_name
+from janusmon.model.shortening import ShortNames
 
-_BRIEF_LENGTH = 48
-_WRAPPED = re.compile(r"^Kernel\d?<(\w+)>$")  # CUTLASS names its kernels in the argument
-_ARGUMENTS = re.compile(r"(?<=\w)(?:(<).*>|\(.*\))$")
+_BRIEF_LENGTH, _BRIEF_TEMPLATE_LENGTH = 96, 56
 
 
 def source_label(catalog: Catalog, source: int) -> str:
@@ -44,10 +41,8 @@ def lane_label(catalog: Catalog, lane: int) -> str:
 
 def brief(name: str) -> str:
     """A name that fits in a sentence."""
-    short = _WRAPPED.sub(r"\1", short_name(name))
-    if len(short) > _BRIEF_LENGTH:
-        short = _ARGUMENTS.sub(lambda found: "<...>" if found[1] else "", short)
-    return short if len(short) <= 2 * _BRIEF_LENGTH else short[: 2 * _BRIEF_LENGTH] + "..."
+    length = _BRIEF_TEMPLATE_LENGTH if short_name(name).endswith(">") else _BRIEF_LENGTH
+    return ShortNames([name]).fit(name, length)
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

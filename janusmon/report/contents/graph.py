@@ -10,6 +10,7 @@ from janusmon.analysis.waiting.dependencies import Link
 from janusmon.analysis.waiting.step_graph import Arrow, Box, StepGraph
 from janusmon.model.catalog import Catalog
 from janusmon.model.names import printable, short_name
+from janusmon.model.shortening import among
 from janusmon.model.units import duration, percent
 from janusmon.report.document import Report, Section, Table, Unit
 from janusmon.report.drawing.plots import BudgetShare, PageSection, split_bars
@@ -54,8 +55,8 @@ def report(graph: StepGraph, title: str) -> Report:
     return Report(title, [Section("Critical path", [path_table(graph.path)])])
 
 
-def _box_lines(box: Box, name_length: int) -> tuple[str, str]:
-    name = clipped(short_name(box.name), name_length)
+def _box_lines(graph: StepGraph, box: Box, name_length: int) -> tuple[str, str]:
+    name = among(frozenset(each.name for each in graph.boxes)).fit(box.name, name_length)
     more = f"+{box.count - 1:,} more: " if box.count > 1 else ""
     on_path = ""
     if box.critical_ns is not None and duration(box.critical_ns) != duration(box.busy_ns):
@@ -99,7 +100,8 @@ def _dot_lines(graph: StepGraph, title: str, catalog: Catalog) -> Iterator[str]:
         for at, box in enumerate(graph.boxes):
             if box.lane == lane:
                 critical = "" if box.critical_ns is None else f", {_CRITICAL}"
-                yield f"    n{at} [label={_quoted(*_box_lines(box, _DOT_NAME_LENGTH))}{critical}];"
+                label = _quoted(*_box_lines(graph, box, _DOT_NAME_LENGTH))
+                yield f"    n{at} [label={label}{critical}];"
         yield "  }"
     for arrow in graph.arrows:
         style = ", style=dashed" if arrow.inferred else ""
@@ -138,7 +140,7 @@ def _svg(graph: StepGraph, catalog: Catalog) -> Markup:
             (2 + at * _COLUMN, clipped(lane_label(catalog, x), 42)) for at, x in enumerate(lanes)
         ],
         boxes=[
-            (*corner, box, clipped(box.name, 400), _box_lines(box, _BOX_NAME_LENGTH))
+            (*corner, box, clipped(box.name, 400), _box_lines(graph, box, _BOX_NAME_LENGTH))
             for corner, box in zip(corners, graph.boxes, strict=True)
         ],
         arrows=[

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Table
 from rich.text import Text
+
+from janusmon.model.shortening import ShortNames
 
 _MIN_NAME = 16
 
@@ -24,12 +24,17 @@ def aligned(
     names: Collection[int] = (),
 ) -> list[str]:
     """Only the columns of `names` are cut to fit `width`, and never to less than can be read."""
-    table, least = Table.grid(padding=(0, 2)), -2
-    for at, cells in enumerate(zip(*rows, strict=True)):
-        table.add_column(justify="right" if at in right else "left", no_wrap=at not in names)
-        widest = max(map(cell_len, cells))
-        least += 2 + (min(widest, _MIN_NAME) if at in names else widest)
-    for row in rows:
-        table.add_row(*(Text(cell, no_wrap=True, overflow="ellipsis") for cell in row))
-    lines = Console(width=max(width, least), height=1).render_lines(table, pad=False)
-    return ["".join(segment.text for segment in line).rstrip() for line in lines]
+    columns = [list(cells) for cells in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, cells)) for cells in columns]
+    room = width + 2 - sum(2 + cells * (at not in names) for at, cells in enumerate(widths))
+    for left, at in enumerate(sorted(names, key=widths.__getitem__), -len(names)):
+        widths[at] = min(widths[at], max(room // -left, _MIN_NAME))
+        room -= widths[at]
+        short = ShortNames(columns[at])
+        columns[at] = [short.fit(name, widths[at]) for name in columns[at]]
+
+    def placed(at: int, cell: str) -> str:
+        return fitted(" " * (widths[at] - cell_len(cell)) * (at in right) + cell, widths[at])
+
+    lines = (map(placed, range(len(widths)), row) for row in zip(*columns, strict=True))
+    return ["  ".join(line).rstrip() for line in lines]

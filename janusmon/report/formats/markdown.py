@@ -18,6 +18,7 @@ from janusmon.report.document import (
 from janusmon.report.drawing import flame, heat_map, step_bars
 
 _CHART_CELLS = 90
+_NAME_LENGTH = 120
 
 # What starts markup anywhere in a line, and what would turn an address or a name into a link.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )")
@@ -54,7 +55,7 @@ def _block(block: Element) -> str:
 
 
 def _table(table: Table) -> str:
-    rows, more = shown_rows(table)
+    rows, more = shown_rows(table, _NAME_LENGTH)
     lines = [
         _row(_text(column.title) for column in table.columns),
         _row("---" if column.unit.is_text else "---:" for column in table.columns),

@@ -2,21 +2,33 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from itertools import chain
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from janusmon.model.units import duration
+from janusmon.model.shortening import among
+from janusmon.model.units import duration, percent
 from janusmon.tui.draw.layout import rule, scrolled
-from janusmon.tui.draw.text import Line, StyledText, fit, inked, right
+from janusmon.tui.draw.text import Line, StyledText, fit, inked, length, right
 from janusmon.tui.keys import Action
 
 _Row = TypeVar("_Row")
 _LUXURY, _LUXURY_ROOM = 5, 1.4  # from this `drop`, a column stays only if names have room to spare
+_NEIGHBOURS = 100  # a name is told from those of at least this many rows
+
+
+class NameCell(NamedTuple):
+    """A name as recorded, which the table shortens so that it can be told from the others."""
+
+    name: str
+    ink: str = ""
+    before: Sequence[StyledText] = ()
+    after: Sequence[StyledText] = ()
 
 
 @dataclass(frozen=True)
 class ViewColumn(Generic[_Row]):
     title: str
-    cell: Callable[[_Row], str | Line]
+    cell: Callable[[_Row], str | Line | NameCell]
     width: int = 0  # 0 shares what the others leave
     order: Callable[[_Row], Any] | None = None  # sorts ascending
     drop: int = 0  # the highest goes first on a narrow screen; 0 stays
@@ -27,6 +39,20 @@ class ViewColumn(Generic[_Row]):
     def placed(self, content: str | Line, cells: int) -> Line:
         line = [StyledText(content)] if isinstance(content, str) else content
         return [StyledText(" "), *(fit if self.left or not self.width else right)(line, cells)]
+
+    def drawn(self, rows: Sequence[_Row], neighbours: Sequence[_Row], cells: int) -> list[Line]:
+        contents = [self.cell(row) for row in rows]
+        if any(isinstance(each, NameCell) for each in contents):
+            others = map(self.cell, neighbours)
+            names = among(frozenset(x.name for x in others if isinstance(x, NameCell)))
+
+        def shortened(cell: NameCell) -> Line:
+            room = cells - length([*cell.before, *cell.after])
+            return [*cell.before, StyledText(names.fit(cell.name, room), cell.ink), *cell.after]
+
+        return [
+            self.placed(shortened(x) if isinstance(x, NameCell) else x, cells) for x in contents
+        ]
 
 
 def figure(
@@ -41,6 +67,17 @@ def figure(
     return ViewColumn(
         title, lambda x: show(value(x)), width, lambda x: -(value(x) or 0), drop, present=present
     )
+
+
+def share(
+    whole: str, part: Callable[[_Row], float | None], total: float | None, drop: int = 0
+) -> ViewColumn[_Row]:
+    """A column of percentages, headed by what they are of. With no total, there is none."""
+
+    def cell(row: _Row) -> str:
+        return "" if (value := part(row)) is None else percent(value, total)
+
+    return ViewColumn(f"of {whole}", cell, len(whole) + 3, drop=drop, present=bool(total))
 
 
 class TableView(Generic[_Row]):
@@ -115,11 +152,11 @@ class TableView(Generic[_Row]):
             title += f" {self._top + 1}-{self._top + len(shown)} of {len(self.rows):,}"
         columns = self._fitting(width)
         lines = [self._heading(title, columns, focused)]
-        for at, row in enumerate(shown, self._top):
+        neighbours = self.rows[self._top - self._top % _NEIGHBOURS :][: _NEIGHBOURS + page]
+        drawn = [column.drawn(shown, neighbours, cells) for column, cells in columns]
+        for at, parts in enumerate(zip(*drawn, strict=True), self._top):
             chosen = focused and at == self.index
-            line = [StyledText(">" if chosen else " ", "accent bold")]
-            for column, cells in columns:
-                line += column.placed(column.cell(row), cells)
+            line = [StyledText(">" if chosen else " ", "accent bold"), *chain(*parts)]
             lines.append(inked(fit(line, width), "selected") if chosen else line)
         return lines[:height]
 

@@ -10,10 +10,10 @@ from janusmon.analysis.compare.change import Change
 from janusmon.analysis.compare.comparison import Comparison
 from janusmon.model.events import RANGES, Kind
 from janusmon.model.names import is_collective, short_name
-from janusmon.model.units import count, duration, percent
+from janusmon.model.units import count, duration
 from janusmon.tui.draw.cells import unqualified
 from janusmon.tui.draw.charts import meter
-from janusmon.tui.draw.table import TableView, ViewColumn, figure
+from janusmon.tui.draw.table import NameCell, TableView, ViewColumn, figure, share
 from janusmon.tui.draw.text import Line, StyledText, dim
 from janusmon.tui.search import Pattern
 from janusmon.tui.state import Listing, ViewState
@@ -119,18 +119,15 @@ class TotalsTable(TableView[KernelRow]):
     def _fill(self, entries: Sequence[KernelRow], whole_ns: int | None, beside: str) -> None:
         """A column is there only if some row has it."""
 
-        def name(entry: KernelRow) -> Line:
-            return [StyledText(short_name(entry.name), "comm" * is_collective(entry.name))]
+        def name(entry: KernelRow) -> NameCell:
+            return NameCell(entry.name, "comm" * is_collective(entry.name))
 
         def bar(entry: KernelRow) -> Line:
             ink = "comm" if is_collective(entry.name) else "compute"
             return meter(entry.total.total_ns, entries[0].total.total_ns, 8, ink)
 
-        def beside_cell(entry: KernelRow) -> Line:
-            return dim(unqualified(short_name(entry.beside)))
-
-        def share(entry: KernelRow) -> str:
-            return percent(entry.total.total_ns, whole_ns)
+        def beside_cell(entry: KernelRow) -> NameCell:
+            return NameCell(unqualified(short_name(entry.beside)), "dim")
 
         def change(entry: KernelRow) -> Line:
             return change_cell(entry.change)
@@ -139,19 +136,19 @@ class TotalsTable(TableView[KernelRow]):
         stepped = any(entry.step_ns for entry in entries)
         call_cells = max((len(count(entry.total.count)) for entry in entries), default=0)
         columns: list[ViewColumn[KernelRow]] = [
-            ViewColumn("name", name, order=lambda x: short_name(x.name).casefold()),
+            ViewColumn("name", name, order=lambda x: short_name(x.name).casefold(), least=32),
             ViewColumn(
-                beside, beside_cell, drop=4, least=16, present=any(x.beside for x in entries)
+                beside, beside_cell, drop=3, least=16, present=any(x.beside for x in entries)
             ),
             ViewColumn("", bar, 8, drop=6),
-            ViewColumn("share", share, 5, drop=2, present=bool(whole_ns)),
-            figure("total", lambda x: x.total.total_ns),
+            figure("total", lambda x: x.total.total_ns, width=7),
+            share("kernels", lambda x: x.total.total_ns, whole_ns, drop=2),
             figure("a step", lambda x: x.step_ns or 0, drop=5, present=stepped),
             figure("calls", lambda x: x.total.count, count, max(call_cells, 6), drop=1),
-            figure("p50", lambda x: x.total.p50_ns, drop=3, present=timed),
+            figure("p50", lambda x: x.total.p50_ns, drop=4, present=timed),
             figure("p95", lambda x: x.total.p95_ns, drop=7, present=timed),
             figure("max", lambda x: x.total.max_ns, drop=8, present=timed),
-            figure("mean", _mean_ns, drop=3, present=not timed),
+            figure("mean", _mean_ns, drop=4, present=not timed),
             ViewColumn("change", change, 9, _by_change, present=any(x.change for x in entries)),
         ]
         self.fill(columns, entries)

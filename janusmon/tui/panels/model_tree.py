@@ -5,10 +5,9 @@ from typing import NamedTuple, TypeAlias
 
 from janusmon.analysis.common.model_view import Branch, Tier
 from janusmon.model import units
-from janusmon.model.names import short_name
 from janusmon.tui.draw.charts import meter
-from janusmon.tui.draw.table import TableView, ViewColumn
-from janusmon.tui.draw.text import Line, StyledText, dim
+from janusmon.tui.draw.table import NameCell, TableView, ViewColumn
+from janusmon.tui.draw.text import dim
 from janusmon.tui.search import Pattern
 from janusmon.tui.state import MAX_ROWS
 
@@ -49,13 +48,10 @@ class ModelTree(TableView[TreeRow]):
         ]
         step = 1 if width < 90 else 2  # cells for each level
 
-        def name(row: TreeRow) -> Line:
+        def name(row: TreeRow) -> NameCell:
             mark = "▾ " if row.unfolded else "▸ " if row.branch.children else "  "
             indent = " " * min((len(row.trail) - 1) * step, width // 4)
-            return [
-                *dim(indent + mark),
-                StyledText(short_name(row.branch.name), _INKS[row.branch.tier]),
-            ]
+            return NameCell(row.branch.name, _INKS[row.branch.tier], dim(indent + mark))
 
         def rates(row: TreeRow) -> tuple[str, str]:
             return rate_columns(row.branch.flops_per_s, row.branch.peak_share)

@@ -11,7 +11,7 @@ from janusmon.model.names import short_name
 from janusmon.model.units import duration
 from janusmon.tui.draw.charts import sparkline
 from janusmon.tui.draw.layout import explanation, rule
-from janusmon.tui.draw.table import TableView, ViewColumn, figure
+from janusmon.tui.draw.table import NameCell, TableView, ViewColumn, figure
 from janusmon.tui.draw.text import Line, StyledText, dim, paragraphs
 from janusmon.tui.keys import Action
 from janusmon.tui.panels.kernels import change_cell
@@ -33,11 +33,11 @@ class _Row(NamedTuple):
     named: NamedChange
 
 
-def _name(row: _Row) -> Line:
+def _name(row: _Row) -> NameCell:
     counts = row.named.old_count, row.named.new_count
     fate = "" if row.kind == "step" or all(counts) else " gone" if counts[0] else " new"
     ink = "bold" * (row.kind == "step")
-    return [StyledText(short_name(row.named.name), ink), StyledText(fate, "warning")]
+    return NameCell(row.named.name, ink, after=[StyledText(fate, "warning")])
 
 
 def _calls(row: _Row) -> str:

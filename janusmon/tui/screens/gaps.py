@@ -2,11 +2,10 @@
 
 from janusmon.analysis.common.results import Diagnosis, Gap
 from janusmon.model.events import WORK
-from janusmon.model.names import short_name
 from janusmon.model.units import duration
 from janusmon.tui.draw.layout import beside, explanation, sized, split
-from janusmon.tui.draw.table import TableView, ViewColumn, figure
-from janusmon.tui.draw.text import Line, dim
+from janusmon.tui.draw.table import NameCell, TableView, ViewColumn, figure
+from janusmon.tui.draw.text import Line
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import facts
 from janusmon.tui.panels.idle import idle_causes
@@ -22,7 +21,7 @@ _DETAIL_ROWS = 5
 
 def _host_code(gap: Gap) -> str:
     host = gap.host
-    return "" if host is None else short_name(host.parts[0][0]) if host.parts else ""
+    return host.parts[0][0] if host and host.parts else ""
 
 
 def _words(gap: Gap) -> str:
@@ -65,9 +64,11 @@ class Gaps(Screen):
             return device_name(run.catalog, gap.device, True)
 
         return [
-            ViewColumn("host", lambda x: _host_code(x) or dim("-"), order=_host_code, least=22),
+            ViewColumn(
+                "host", lambda x: NameCell(_host_code(x) or "-"), order=_host_code, least=22
+            ),
             ViewColumn("cause", lambda x: x.cause.text, 21, lambda x: x.cause, 1, left=True),
-            ViewColumn("next work", lambda x: dim(short_name(x.after)), drop=4, least=20),
+            ViewColumn("next work", lambda x: NameCell(x.after, "dim"), drop=4, least=20),
             ViewColumn("device", device, 8, lambda x: x.device or 0, 2, present=several),
             ViewColumn(
                 "at", lambda x: run.time(x.window.start_ns, 10**6), 10, lambda x: x.window, 3

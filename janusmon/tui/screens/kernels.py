@@ -1,9 +1,8 @@
 """Every kernel, and every range and operator, with the selected one in full."""
 
-from janusmon.analysis.common.labels import counted
+from janusmon.analysis.common.labels import brief, counted
 from janusmon.analysis.common.results import KernelShape
 from janusmon.model.events import RANGES, Kind
-from janusmon.model.names import short_name
 from janusmon.model.units import duration, size
 from janusmon.tui.draw.charts import histogram
 from janusmon.tui.draw.layout import beside, explanation, rule, share_rows, sized, split
@@ -71,7 +70,7 @@ class Kernels(Screen):
                 if stage.name == entry.name and stage.device_ns
             ]
             found += [
-                ("kernel", f"{duration(kernel.total_ns)} in {short_name(kernel.name)}")
+                ("kernel", f"{duration(kernel.total_ns)} in {brief(kernel.name)}")
                 for group in diagnosis.operators
                 if group.operator == entry.name
                 for kernel in group.kernels[:8]
@@ -82,7 +81,7 @@ class Kernels(Screen):
             found += [("operator", entry.beside)] * bool(entry.beside)
         found += [("full name", entry.name)] * (len(entry.name) > 20)
         calls = counted(total.count, "call") if total.count else ""
-        return Details(short_name(entry.name), found, calls)
+        return Details(brief(entry.name), found, calls)
 
     def _spread(self, listing: Listing, entry: KernelRow, width: int) -> list[Line]:
         name = self.state.run.catalog.find_name(entry.name)

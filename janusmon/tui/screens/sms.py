@@ -10,7 +10,7 @@ from janusmon.analysis.warps.sections import Breakdown, SectionTotal, break_down
 from janusmon.model.events import WORK, Event, Kind
 from janusmon.model.intervals import Window
 from janusmon.model.metrics import Metric
-from janusmon.model.names import short_name
+from janusmon.model.shortening import ShortNames
 from janusmon.model.units import count, percent
 from janusmon.tui.background import Later
 from janusmon.tui.draw.charts import histogram
@@ -100,7 +100,7 @@ class SMs(Screen):
 
     def _heading(self, done: Breakdown, width: int) -> list[Line]:
         launch, ratio = done.launch, done.slowest_to_median
-        title = short_name(launch.name or "Warp events")[: width // 2]
+        title = ShortNames([name := launch.name or "Warp events"]).fit(name, width // 2)
         title += f", launch {launch.number}" * bool(launch.number)
         slowest = f"slowest SM is {ratio:.2f}x the median" if ratio else ""
         counts = {"SM": len(done.sms), "warp": len(done.warps), "section": len(done.sections)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from janusmon.analysis.common.labels import counted, lane_label
+from janusmon.analysis.common.labels import brief, counted, lane_label
 from janusmon.analysis.common.results import Cause, Gap, Occupancy
 from janusmon.analysis.diagnose import gap_at
 from janusmon.analysis.kernels.occupancy import occupancy
@@ -77,12 +77,12 @@ def gap_facts(run: Snapshot, gap: Gap) -> list[Fact]:
         why = "Queued, not running: the next work was submitted earlier. What held it is unknown."
     facts: list[Fact] = [("cause", why)]
     if gap.host is not None:
-        parts = ", ".join(f"{short_name(name)} {duration(ns)}" for name, ns in gap.host.parts[:4])
+        parts = ", ".join(f"{brief(name)} {duration(ns)}" for name, ns in gap.host.parts[:4])
         facts += [stack_fact(gap.host.stack)] * bool(gap.host.stack)
         facts += [("line", gap.host.line or "")] * bool(gap.host.line)
         facts += [("spent in", parts)] * bool(parts)
-    facts.append(("next", f"{short_name(gap.after)} on {lane_label(run.catalog, gap.lane)}"))
-    facts += [("before", short_name(gap.before or ""))] * bool(gap.before)
+    facts.append(("next", f"{brief(gap.after)} on {lane_label(run.catalog, gap.lane)}"))
+    facts += [("before", brief(gap.before or ""))] * bool(gap.before)
     if gap.host_lane is not None:
         facts.append(("thread", lane_label(run.catalog, gap.host_lane)))
     return facts
@@ -105,7 +105,7 @@ def describe_event(run: Snapshot, event: Event) -> Details:
     elif period_ns := sampled_ns(attrs):
         facts += [("longest at", name), *_links(run, event)]
         facts.append(("sampled", f"Calls under {duration(period_ns)} apart may show as one."))
-        return Details(short_name(function_of(name)), facts, Kind.FRAME.noun)
+        return Details(brief(function_of(name)), facts, Kind.FRAME.noun)
     else:
         facts += [*_bytes(event), *_links(run, event), *_shape(run, event)]
         others = _listed(attrs, (key for key in attrs if key not in _SHAPE_KEYS))
@@ -113,7 +113,7 @@ def describe_event(run: Snapshot, event: Event) -> Details:
     facts += _siblings(run, event)
     facts += [("full name", name)] * (name != short_name(name) or len(name) > 30)
     kind = Kind(event.kind).noun
-    return Details(short_name(name) or kind.capitalize(), facts, kind)
+    return Details(brief(name) or kind.capitalize(), facts, kind)
 
 
 def _plain(value: object) -> str:
@@ -148,7 +148,7 @@ def _links(run: Snapshot, event: Event) -> Iterator[Fact]:
     on_host = event
     if other is not None:
         call, work = (event, other) if event.kind in CALLS else (other, event)
-        named = f"{short_name(catalog.names[other.name])} on {lane_label(catalog, other.lane)}"
+        named = f"{brief(catalog.names[other.name])} on {lane_label(catalog, other.lane)}"
         wait = duration(max(work.start_ns - call.start_ns, 0))
         yield (
             ("work", f"{wait} later: {named}")
@@ -196,6 +196,6 @@ def describe_cell(run: Snapshot, row: Row, cell: Window) -> Details:
         parts.append(f"{drawn.figure} busy")
     facts: list[Fact] = [("here", ", ".join(parts))]
     if own:
-        name = short_name(run.catalog.names[own.name[own.max_ns.argmax()]])
+        name = brief(run.catalog.names[own.name[own.max_ns.argmax()]])
         facts.append(("longest", f"{duration(own.longest_ns)}, {name}"))
     return Details(f"{row.label.strip()} at {run.time(cell.start_ns, cell.duration_ns)}", facts)

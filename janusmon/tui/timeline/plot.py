@@ -8,9 +8,10 @@ import numpy as np
 from janusmon.analysis.host.sampled import shown_name
 from janusmon.analysis.steps.lookup import untraced_time
 from janusmon.model.bars import heights
-from janusmon.model.events import Events, Ints, Kind
+from janusmon.model.events import WORK, Events, Ints, Kind
 from janusmon.model.intervals import Intervals, Window
 from janusmon.model.names import short_name
+from janusmon.model.shortening import among
 from janusmon.model.tracks import Layer, Track, layers
 from janusmon.model.units import duration, percent
 from janusmon.store.busy import Grid
@@ -192,6 +193,8 @@ class Plot:
         wide = wide[np.lexsort((-wide.duration_ns, wide.kind == int(Kind.WAIT)))]
         edges = nearest_edges(grid, wide.start_ns), nearest_edges(grid, wide.end_ns)
         unended = set(self.visible.open.rows())
+        work = wide.name[wide.is_kind(*WORK)].tolist()
+        kernels = among(frozenset(catalog.names[name] for name in work))
         for event, layer, begin, end in zip(
             wide.rows(), layers(wide, catalog), *edges, strict=True
         ):
@@ -199,7 +202,9 @@ class Plot:
             if layer != Layer.WAIT or set(cells.glyphs[max(begin, 0) : end]) == {" "}:
                 name = shown_name(event, catalog)
                 ink = _INKS.get(layer) or name_ink(name)
-                cells.box(begin, end, short_name(name), ink, event in unended)
+                room = min(end, grid.cells) - max(begin, 0) - 2
+                label = kernels.fit(name, room) if event.kind in WORK else short_name(name)
+                cells.box(begin, end, label, ink, event in unended)
 
     def _label_gaps(self, cells: Cells, filled: Intervals) -> None:
         if len(filled) < 2 or not self.visible.detailed:

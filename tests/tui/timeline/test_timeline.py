@@ -149,9 +149,9 @@ def test_a_marked_range_is_what_the_tables_cover(user):
     user.type(":step 5")
     assert "marked" in user.press("m").splitlines()[0]
     user.press("3")
-    assert "20.0 ms      1" in user.row("> gemm")
+    assert user.row("> gemm").split()[-4:] == ["20.0", "ms", "98%", "1"]
     user.press("escape")
-    assert "240 ms     12" in user.row("> gemm")
+    assert user.row("> gemm").split()[-4:] == ["240", "ms", "98%", "12"]
 
 
 def test_two_cursor_points_mark_the_cells_between_them(user):
@@ -174,7 +174,7 @@ def test_labels_stay_in_their_boxes_even_with_wide_characters():
     user.press("2")
     first, second = user.row("s7").split("[")[1:]
     assert set(first.partition("]")[0]) <= set("卷积─")
-    assert set(second.partition("]")[0]) == {"b"}
+    assert set(second.partition("]")[0]) == {"b", "…"}
 
 
 def test_a_deep_stack_that_spans_the_screen_is_folded():

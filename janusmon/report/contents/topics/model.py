@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from janusmon.analysis.common.labels import brief
 from janusmon.analysis.common.model_view import Branch, ModelView, ShapeRate, Tier
 from janusmon.analysis.common.results import Analysis
 from janusmon.analysis.common.rule_ids import Topic
 from janusmon.model import units
+from janusmon.model.names import short_name
 from janusmon.report.contents.topics.parts import findings, or_else, share, table
 from janusmon.report.document import Cell, Section, Table, Unit
 
@@ -74,7 +74,7 @@ def _tree(view: ModelView) -> Section:
     def rows(branches: Sequence[Branch], depth: int, least_ns: float) -> Iterator[list[Cell]]:
         for each in branches:
             if each.total_ns >= least_ns or each.tier == Tier.PHASE:
-                name = "· " * depth + brief(each.name)
+                name = "· " * depth + short_name(each.name)
                 times = each.total_ns, each.self_ns
                 yield [name, each.count, *times, each.flops_per_s, each.peak_share]
                 yield from rows(each.children, depth + 1, least_ns)
