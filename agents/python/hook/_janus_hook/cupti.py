@@ -1,4 +1,7 @@
-"""Starts and stops the CUPTI adapter, which stands aside while PyTorch's profiler has CUPTI."""
+"""Starts and stops the CUPTI adapter, which stands aside while PyTorch's profiler has CUPTI.
+
+The XPU adapter stands aside with it, since that profiler takes Intel's PTI in the same way.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,13 @@ def _adapter() -> ctypes.CDLL:
     return ctypes.CDLL(path)
 
 
+def _xpu_adapters() -> list[ctypes.CDLL]:
+    """The one that SYCL is to load, if any."""
+    subscribers = os.environ.get("XPTI_SUBSCRIBERS", "").split(",")
+    ours = [path for path in subscribers if os.path.basename(path) == "libjanus_xpu.so"]
+    return [ctypes.CDLL(path) for path in ours if os.path.exists(path)]
+
+
 def start() -> None:
     _adapter().janus_cupti_start()
 
@@ -29,11 +39,15 @@ def stop() -> None:
 
 def step_aside(*, quietly: bool) -> None:
     _adapter().janus_cupti_step_aside(quietly)
+    for adapter in _xpu_adapters():
+        adapter.janus_xpu_step_aside(quietly)
 
 
 def come_back(*, ended: bool) -> None:
     """Unless the profile has `ended`, it goes on without CUPTI."""
     _adapter().janus_cupti_come_back(ended)
+    for adapter in _xpu_adapters():
+        adapter.janus_xpu_come_back()
 
 
 def give_way(torch: Any) -> None:

@@ -1,0 +1,107 @@
+/* Launches whose work PTI has not delivered. They hold the watermark back, so that their time is
+ * not taken for idle time.
+ *
+ * A call's record does not say what it appended to. So this may be work that is running, or a part
+ * of a graph that will run later or never, and none of it is shown as open. */
+#include "adapter.h"
+
+#define MAX_AWAITED (1u << 16)
+#define RECENT_IDS (1u << 20)
+#define RECENT_REPLAYS 1024
+
+/* Once work that was submitted this much later has finished, a launch is no longer waited for. */
+#define OVERTAKEN_NS (10 * SECOND)
+/* PTI takes the time of submission just before it takes the time of the call. */
+#define SUBMISSION_SLACK_NS (100 * MILLISECOND)
+
+/* Either record may come first. */
+static uint8_t states[RECENT_IDS];
+enum { NEITHER, CALL_CAME, WORK_CAME };
+
+static struct launch {
+    int64_t corr, start_ns;
+    bool replays;
+} awaited[MAX_AWAITED];
+static uint32_t awaited_count;
+
+static struct replay { int64_t corr, start_ns, end_ns; } replays[RECENT_REPLAYS];
+static uint64_t replay_count;
+
+static int64_t latest_submit_ns; /* of the work that has been delivered */
+static bool launched;
+
+static uint8_t *state_of(int64_t corr) { return &states[(uint64_t)corr % RECENT_IDS]; }
+
+/* A replay may have no work at all, so any later work ends the wait for it. */
+static void drop_settled(void) {
+    uint32_t kept = 0;
+    for (const struct launch *launch = awaited; launch < awaited + awaited_count; launch++) {
+        if (launch->replays && latest_submit_ns > launch->start_ns)
+            *state_of(launch->corr) = NEITHER;
+        if (*state_of(launch->corr) == CALL_CAME)
+            awaited[kept++] = *launch;
+    }
+    awaited_count = kept;
+}
+
+void launch_delivered(const struct janus_event *call, bool is_replay) {
+    uint8_t *state = state_of(call->corr);
+    launched = true;
+    if (is_replay)
+        replays[replay_count++ % RECENT_REPLAYS] =
+            (struct replay){call->corr, call->start_ns, call->end_ns};
+    if (*state == WORK_CAME) {
+        *state = NEITHER;
+        return;
+    }
+    if (awaited_count == MAX_AWAITED)
+        drop_settled();
+    if (awaited_count == MAX_AWAITED) /* the older half goes on holding the watermark */
+        awaited_count = MAX_AWAITED / 2;
+    *state = CALL_CAME;
+    awaited[awaited_count++] = (struct launch){call->corr, call->start_ns, is_replay};
+}
+
+static const struct replay *replay_at(int64_t submit_ns) {
+    const struct replay *found = NULL;
+    for (uint64_t back = 1; back <= replay_count && back <= RECENT_REPLAYS; back++) {
+        const struct replay *replay = &replays[(replay_count - back) % RECENT_REPLAYS];
+        if (replay->end_ns < submit_ns)
+            break;
+        found = replay;
+    }
+    return found && found->start_ns - submit_ns < SUBMISSION_SLACK_NS ? found : NULL;
+}
+
+/* Work keeps the id of the call that appended it, however often its list is run. That suits the
+ * first run, as SYCL also batches ordinary launches in lists. Later ones belong to their replays.
+ */
+int64_t work_delivered(int64_t corr, const struct pti_work *work) {
+    uint8_t *state = state_of(corr);
+    bool first = *state == CALL_CAME, immediate = work->submit_ns == work->append_ns;
+    int64_t submit_ns = (int64_t)work->submit_ns;
+    latest_submit_ns = submit_ns > latest_submit_ns ? submit_ns : latest_submit_ns;
+    *state = immediate && !first ? WORK_CAME : NEITHER;
+    const struct replay *replay = immediate ? NULL : replay_at(submit_ns);
+    if (!replay)
+        return corr;
+    *state_of(replay->corr) = NEITHER;
+    return first ? corr : replay->corr;
+}
+
+int64_t launches_oldest_ns(int64_t otherwise_ns) {
+    drop_settled();
+    for (const struct launch *launch = awaited; launch < awaited + awaited_count; launch++)
+        if (launch->start_ns < otherwise_ns && latest_submit_ns - launch->start_ns < OVERTAKEN_NS)
+            otherwise_ns = launch->start_ns;
+    return otherwise_ns;
+}
+
+uint64_t launches_forget(void) {
+    uint64_t lost = 0;
+    for (drop_settled(); awaited_count; awaited_count--)
+        lost += !awaited[awaited_count - 1].replays;
+    return lost;
+}
+
+bool anything_was_launched(void) { return launched; }
