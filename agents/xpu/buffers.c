@@ -12,7 +12,7 @@
 #define FIRST_BYTES (4 * 1024)
 #define SMALL_BYTES 1024 /* room for a few of the largest records */
 #define MAX_PINGS (2 * SMALL_BYTES / sizeof(struct pti_call))
-#define END_BYTES 8 /* of zeros that are not lent */
+#define END_BYTES 8    /* of zeros that are not lent */
 #define MAX_UNREAD 512 /* of those that are full */
 #define MAX_SPARES 32
 

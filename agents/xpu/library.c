@@ -79,7 +79,8 @@ const char *load_pti(void) {
     const char *path = choose();
     void *handle = path ? open_pti(path) : NULL;
     if (path && !handle)
-        return problem("PTI does not load (%s); its folder may need to be in LD_LIBRARY_PATH", dlerror());
+        return problem("PTI does not load (%s); its folder may need to be in LD_LIBRARY_PATH",
+                       dlerror());
     for (size_t at = 0; !handle && at < COUNT(pti_names); at++)
         handle = open_pti(path = pti_names[at]);
     bool whole = handle;

@@ -72,9 +72,10 @@ static void miss_the_rest(void) {
 /* The views stay on, as the other client may count on them. But it may be gone by the time that
  * SYCL makes its last calls. */
 static void give_way(void) {
-    janus_notice(true, "XPU kernels are missing: another profiler in the program has taken over "
-                       "PTI, which serves one at a time. Turn it off, or pass --no-pti. janus makes "
-                       "way for torch.profiler by itself when `ops` is among the metrics.");
+    janus_notice(true,
+                 "XPU kernels are missing: another profiler in the program has taken over "
+                 "PTI, which serves one at a time. Turn it off, or pass --no-pti. janus makes "
+                 "way for torch.profiler by itself when `ops` is among the metrics.");
     buffers_forget();
     miss_the_rest();
     if (!leaving)
@@ -84,8 +85,9 @@ static void give_way(void) {
 static void give_up(void) {
     leave_pti();
     buffers_read();
-    janus_notice(true, "XPU tracing has stopped, and the program runs on: PTI keeps some memory "
-                       "for every launch, and has reached its limit. JANUS_PTI_LIMIT_MB sets that.");
+    janus_notice(true,
+                 "XPU tracing has stopped, and the program runs on: PTI keeps some memory "
+                 "for every launch, and has reached its limit. JANUS_PTI_LIMIT_MB sets that.");
     miss_the_rest();
 }
 

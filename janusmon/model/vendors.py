@@ -34,6 +34,7 @@ _VENDORS = {
         channels_last_setting="PYTORCH_MIOPEN_SUGGEST_NHWC=1",
         power_command="amd-smi metric --power --temperature",
     ),
+    "xpu": Vendor(apart_from_host=True),
 }
 
 
@@ -43,4 +44,5 @@ def vendor_of(device: Device) -> Vendor:
 
 def computes_on_host(device: Device) -> bool:
     """Whether the host's own cores are the device, so that its kernels wait for them too."""
-    return bool(device.properties.get("unified_memory")) and "warp_size" not in device.properties
+    is_gpu = vendor_of(device).apart_from_host or "warp_size" in device.properties
+    return bool(device.properties.get("unified_memory")) and not is_gpu

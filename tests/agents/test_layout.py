@@ -72,7 +72,9 @@ def symbols(object_file, which):
     return subprocess.check_output(command, text=True).split()
 
 
-@pytest.mark.parametrize("folder", ["core", "cupti", "nvtx", "opencl", "public", "python", "warp"])
+@pytest.mark.parametrize(
+    "folder", ["core", "cupti", "nvtx", "opencl", "public", "python", "warp", "xpu"]
+)
 def test_no_files_of_a_library_use_each_other_in_a_circle(tmp_path, folder):
     headers = [ROOT / "agents/public", ROOT / "agents/public/include", nvtx_headers()]
     headers.append(sysconfig.get_path("include"))

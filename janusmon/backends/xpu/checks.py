@@ -24,7 +24,10 @@ def _selection() -> dict[str, str]:
     if (found := next((path for path in choices if path.exists()), None)) is None:
         return {}
     folders = filter(None, [os.environ.get("LD_LIBRARY_PATH"), str(found.parent)])
-    return {NAMED_PTI: os.environ.get(NAMED_PTI) or str(found), "LD_LIBRARY_PATH": ":".join(folders)}
+    return {
+        NAMED_PTI: os.environ.get(NAMED_PTI) or str(found),
+        "LD_LIBRARY_PATH": ":".join(folders),
+    }
 
 
 @cache

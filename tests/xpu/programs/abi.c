@@ -9,7 +9,8 @@ L0_CONSTANTS(CONSTANT)
 
 #define SAME(ours, field, theirs, their_field)                                                     \
     _Static_assert(offsetof(struct l0_##ours, field) == offsetof(ze_##theirs##_t, their_field) &&  \
-                       sizeof(struct l0_##ours){0}.field == sizeof(ze_##theirs##_t){0}.their_field && \
+                       sizeof(struct l0_##ours){0}.field ==                                        \
+                           sizeof(ze_##theirs##_t){0}.their_field &&                               \
                        sizeof(struct l0_##ours) >= sizeof(ze_##theirs##_t),                        \
                    #field);
 

@@ -19,6 +19,10 @@ def simple(name="simple", count=3):
     stream.wait()
 
 
+def nothing():
+    print("ran")
+
+
 def everything():
     first, second = Gpu(0), Gpu(1)
     one, two, three = first.immediate_list(), first.immediate_list(), second.immediate_list()
@@ -41,12 +45,12 @@ def everything():
 
 
 def no_wait():
-    """Never synchronises, and goes on only when it is told to."""
+    """Launches the kernel that each line names, and never synchronises."""
     gpu = Gpu()
-    stream, kernel = gpu.immediate_list(), gpu.kernel("unawaited")
-    stream.launch(kernel, 5000)
-    sys.stdin.readline()
-    stream.launch(kernel, 300_000_000)
+    stream = gpu.immediate_list()
+    for line in sys.stdin:
+        name, length_ns = line.split()
+        stream.launch(gpu.kernel(name), int(length_ns))
 
 
 def trouble():

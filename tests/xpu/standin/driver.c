@@ -3,8 +3,8 @@
  * A queue's commands run one after another on the host's clock. A kernel takes as many nanoseconds
  * as it has groups, and a copy or a fill as many as it has bytes. Some kernels' names mean more:
  * `stuck` never ends, `untimed` has no timestamps, `refused` fails to launch, `lost` loses the
- * device, and the self-test's does its sum. With STANDIN_TILES set, the GPUs are tiles of a card.
- */
+ * device, and the self-test's does its sum.
+ * STANDIN_TILES makes the GPUs tiles of one card, and STANDIN_INTEGRATED part of the CPU. */
 #include <level_zero/ze_ddi.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -143,15 +143,17 @@ static uint32_t bus_of(ze_device_handle_t device) {
 static ze_result_t device_properties(ze_device_handle_t device, ze_device_properties_t *answer) {
     bool as_rate = answer->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
     uint8_t tile = getenv("STANDIN_TILES") ? device->number + 1 : 0;
-    *answer = (ze_device_properties_t){answer->stype,
-                                       answer->pNext,
-                                       ZE_DEVICE_TYPE_GPU,
-                                       0x8086,
-                                       .timerResolution = as_rate ? 1000000000 : 1,
-                                       .timestampValidBits = 64,
-                                       .kernelTimestampValidBits = 64,
-                                       .uuid = {{0x86, 0x80, [8] = bus_of(device), [15] = tile}},
-                                       .name = "Stand-in GPU"};
+    *answer = (ze_device_properties_t){
+        answer->stype,
+        answer->pNext,
+        ZE_DEVICE_TYPE_GPU,
+        0x8086,
+        .flags = getenv("STANDIN_INTEGRATED") ? ZE_DEVICE_PROPERTY_FLAG_INTEGRATED : 0,
+        .timerResolution = as_rate ? 1000000000 : 1,
+        .timestampValidBits = 64,
+        .kernelTimestampValidBits = 64,
+        .uuid = {{0x86, 0x80, [8] = bus_of(device), [15] = tile}},
+        .name = "Stand-in GPU"};
     return OK;
 }
 
