@@ -49,10 +49,11 @@ def test_the_check_names_what_is_missing(check, tmp_path):
 def test_intels_compiler_takes_the_self_tests_kernel_and_it_adds_one(intel_opencl):
     script = f"""
 import sys, numpy as np, pyopencl as cl
-queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
 numbers = np.arange(256, dtype=np.uint32)
-memory = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=numbers)
-program = cl.Program(queue.context, sys.stdin.buffer.read()).build()
+memory = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=numbers)
+program = cl.Program(context, sys.stdin.buffer.read()).build()
 program.{KERNEL}(queue, (256,), (64,), memory)
 cl.enqueue_copy(queue, numbers, memory)
 print(numbers.tolist())

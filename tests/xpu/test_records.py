@@ -17,7 +17,7 @@ from janusmon.model.vendors import computes_on_host
 from janusmon.session.files import open_files
 from janusmon.session.live import LiveSession
 from tests.support.building import compile_c, compile_sanitized
-from tests.support.commands import JANUS, analyze, dependency, wait_for
+from tests.support.commands import JANUS, dependency, wait_for
 from tests.support.stores import names, notices
 from tests.xpu.building import PROGRAMS, RELEASES, library_path
 
@@ -95,7 +95,7 @@ def test_a_list_that_is_run_again_is_put_down_to_the_call_that_ran_it(play):
     assert not store.losses
 
 
-def test_what_fails_or_never_ends_is_counted_and_not_shown_as_work(play, tmp_path):
+def test_what_fails_or_never_ends_is_counted_and_not_shown_as_work(play):
     store, _ = play("trouble")
     assert names(store, Kind.KERNEL) == {"fine": 1}
     assert sum(loss.count for loss in store.losses if loss.reason == "untimed") == 2
@@ -103,7 +103,8 @@ def test_what_fails_or_never_ends_is_counted_and_not_shown_as_work(play, tmp_pat
     assert errors == [None, 0x78000004, 0x70000001, None]
     assert not names(store, Kind.SYNC)  # it ran out of patience
     assert "ZE_RESULT_ERROR_DEVICE_LOST" in notices(store)
-    assert not analyze(tmp_path / "run.janus")["quality"]["complete"]
+    stuck_ns = in_order(store, Kind.LAUNCH).start_ns[-1]
+    assert [loss.start_ns for loss in store.losses if loss.end_ns > loss.start_ns] == [stuck_ns]
 
 
 @pytest.mark.parametrize("release", RELEASES[1:])
