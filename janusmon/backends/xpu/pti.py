@@ -64,7 +64,7 @@ def start() -> str | None:
     # SYCL loads the adapter as it starts, which may be past. PTI can start later too.
     if b"/libze_loader.so" not in Path("/proc/self/maps").read_bytes():
         return None
-    begin = ctypes.CDLL(agent_path(ADAPTER)).janus_xpu_start
+    begin = ctypes.CDLL(str(agent_path(ADAPTER))).janus_xpu_start
     begin.restype = ctypes.c_char_p
     return os.fsdecode(problem) if (problem := begin()) else None
 
@@ -72,7 +72,7 @@ def start() -> str | None:
 def stop() -> None:
     """Leave PTI, so that the program no longer pays for it and another tool can have it."""
     try:
-        adapter = ctypes.CDLL(agent_path(ADAPTER), os.RTLD_NOLOAD)
+        adapter = ctypes.CDLL(str(agent_path(ADAPTER)), os.RTLD_NOLOAD)
     except OSError:
         return
     adapter.janus_xpu_stop()

@@ -116,7 +116,7 @@ def _devices() -> Iterator[tuple[c_void_p, c_void_p, str]]:
 
 
 def _listing() -> dict[str, Any]:
-    check, pti = CDLL(agent_path(ADAPTER)).janus_xpu_check, c_char_p()
+    check, pti = CDLL(str(agent_path(ADAPTER))).janus_xpu_check, c_char_p()
     check.restype = c_char_p
     failure = os.fsdecode(check(byref(pti)) or b"")
     names = [name for _, _, name in _devices()]
@@ -138,9 +138,9 @@ def _count_up(number: int, numbers: NDArray[np.uint32]) -> None:
     memory = _create("zeMemAllocDevice", context, _structure(_MEMORY), size, c_size_t(64), device)
     _call("zeKernelSetArgumentValue", kernel, 0, c_size_t(sizeof(memory)), byref(memory))
     _call("zeKernelSetGroupSize", kernel, _GROUP, 1, 1)
-    launch = "LaunchKernel", kernel, struct.pack("3I", ELEMENTS // _GROUP, 1, 1)
-    upload, download = ("MemoryCopy", memory, host, size), ("MemoryCopy", host, memory, size)
-    for command, *arguments in [upload, *[launch] * LAUNCHES, download]:
+    launch = "LaunchKernel", (kernel, struct.pack("3I", ELEMENTS // _GROUP, 1, 1))
+    upload, download = ("MemoryCopy", (memory, host, size)), ("MemoryCopy", (host, memory, size))
+    for command, arguments in [upload, *[launch] * LAUNCHES, download]:
         _call(f"zeCommandListAppend{command}", commands, *arguments, *_NO_EVENTS)
         _call("zeCommandListAppendBarrier", commands, *_NO_EVENTS)  # The list keeps no order.
     _call("zeCommandListHostSynchronize", commands, c_uint64(2**64 - 1))
