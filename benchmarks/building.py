@@ -14,9 +14,9 @@ def compile_c(output: Path, *arguments: str | Path) -> Path:
     return output
 
 
-def compile_with_core(source: Path, folder: Path) -> Path:
+def compile_with_core(source: Path, folder: Path, *arguments: str) -> Path:
     core = agent_path("libjanus1.so")
-    return compile_c(folder / source.stem, source, core, f"-Wl,-rpath,{core.parent}")
+    return compile_c(folder / source.stem, source, core, f"-Wl,-rpath,{core.parent}", *arguments)
 
 
 def producer(folder: Path) -> Path:

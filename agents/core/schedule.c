@@ -15,7 +15,7 @@
 #define MEASURING_LEVELS 5 /* the first 2^5 bursts are a run's first measurements */
 #define FEWEST 3
 #define ENOUGH 8
-#define MEDIAN_ERRORS 3.7 /* twice the standard error of a median, in MADs over root n */
+#define DOUBT_MADS 1.2 /* twice the standard error of the median of about ten */
 
 #define STALL 1.5
 #define STALL_NS 1e6
@@ -41,6 +41,15 @@ static double median(struct recent recent) {
     return (values[(held(&recent) - 1) / 2] + values[held(&recent) / 2]) / 2;
 }
 
+/* The mean of the last few. */
+static double latest(const struct recent *recent, size_t most) {
+    size_t count = held(recent) < most ? held(recent) : most;
+    double sum = 0;
+    for (size_t back = 1; back <= count; back++)
+        sum += recent->values[(recent->count - back) % REMEMBERED];
+    return sum / (double)count;
+}
+
 /* How far above their median the truth may be. */
 static double doubt(struct recent recent) {
     double middle = median(recent);
@@ -48,7 +57,7 @@ static double doubt(struct recent recent) {
         double off = recent.values[at] - middle;
         recent.values[at] = off < 0 ? -off : off;
     }
-    return MEDIAN_ERRORS * median(recent) / (held(&recent) < REMEMBERED ? 3 : 4);
+    return DOUBT_MADS * median(recent);
 }
 
 /* Step times are noisy, so the count stands unless they show that it is wrong. */
@@ -62,12 +71,20 @@ static double cost_share(const struct schedule *schedule) {
     return counted > most && schedule->shares.count >= ENOUGH ? most : counted;
 }
 
+/* With no untraced step nothing more is measured, so one lucky median must not decide this. */
+static bool all_steps_fit(const struct schedule *schedule) {
+    double counted = schedule->counted_share, most = ALL_STEPS_SHARE * schedule->budget;
+    if (schedule->timed)
+        return counted <= most;
+    if (schedule->shares.count < FEWEST)
+        return counted <= UNMEASURED_SHARE * schedule->budget;
+    return counted <= most && schedule->shares.count >= REMEMBERED &&
+           median(schedule->shares) + doubt(schedule->shares) <= most;
+}
+
 static unsigned level_for(const struct schedule *schedule) {
     double cost = cost_share(schedule), budget = schedule->budget;
-    bool known = schedule->timed || schedule->shares.count >= FEWEST;
-    double all_steps = budget * (known ? ALL_STEPS_SHARE : UNMEASURED_SHARE);
-    /* With no untraced step, nothing would show that a cost has ceased to be hidden. */
-    if (cost <= all_steps && schedule->counted_share <= all_steps)
+    if (all_steps_fit(schedule))
         return 0;
     unsigned level = 1;
     while (level < MAX_LEVEL && cost > PICKED_SHARE * budget * (1 << level))
@@ -120,8 +137,10 @@ static void after_burst(struct schedule *schedule, double length_ns) {
     if (schedule->lengths_ns.count < FEWEST ||
         schedule->step - burst.steps < schedule->forward_until)
         return;
-    double usual_ns = median(schedule->lengths_ns), steps = (double)burst.steps;
-    remember(&schedule->shares, ((burst.length_ns + length_ns) / usual_ns - steps - 1) / steps);
+    /* Against as many steps, since a sum is longer than their median says. */
+    double steps = (double)burst.steps, before_ns = latest(&schedule->lengths_ns, BURST_STEPS + 1);
+    double added_ns = burst.length_ns + length_ns - (steps + 1) * before_ns;
+    remember(&schedule->shares, added_ns / steps / median(schedule->lengths_ns));
     schedule->level = level_for(schedule);
 }
 

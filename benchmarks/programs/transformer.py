@@ -9,6 +9,7 @@ import ctypes
 import os
 import sys
 import time
+from collections.abc import Callable
 
 import torch
 
@@ -29,7 +30,8 @@ def switch(setting: str) -> None:
         operators._stop_modules.pop()()
 
 
-def main() -> None:
+def training() -> Callable[[], None]:
+    """Returns the way to take a step."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(WIDTH, HEADS, 4 * WIDTH, batch_first=True)
@@ -40,6 +42,18 @@ def main() -> None:
     )
     optimizer = torch.optim.AdamW(model.parameters())
     text = torch.randint(WORDS, (BATCH, TOKENS + 1))
+
+    def step() -> None:
+        optimizer.zero_grad()
+        guesses = model(text[:, :-1]).flatten(0, 1)
+        torch.nn.functional.cross_entropy(guesses, text[:, 1:].flatten()).backward()
+        optimizer.step()
+
+    return step
+
+
+def main() -> None:
+    step = training()
     if sys.argv[1:] == ["profiler"]:
         torch.profiler.profile().start()
     for line in sys.stdin:
@@ -47,10 +61,7 @@ def main() -> None:
             switch(line.strip())
         for _ in range(2):
             start_ns = time.perf_counter_ns()
-            optimizer.zero_grad()
-            guesses = model(text[:, :-1]).flatten(0, 1)
-            torch.nn.functional.cross_entropy(guesses, text[:, 1:].flatten()).backward()
-            optimizer.step()
+            step()
         print(time.perf_counter_ns() - start_ns, flush=True)
     os._exit(0)  # so that the profiler is charged for recording only, and never for its report
 

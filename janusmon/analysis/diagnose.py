@@ -18,7 +18,7 @@ from janusmon.analysis.loaded_window import MAX_EVENTS, LoadedWindow
 from janusmon.analysis.rules import findings
 from janusmon.analysis.steps.scope import StepScope
 from janusmon.analysis.steps.time_lost import time_lost
-from janusmon.model.events import WORK
+from janusmon.model.events import WORK, Kind
 from janusmon.model.intervals import FOREVER_NS, Window
 from janusmon.model.ledger import HOST
 from janusmon.model.units import duration
@@ -29,6 +29,7 @@ MAX_SHAPES = 100
 MAX_CHAINS = 10
 
 _MAX_BUDGETS = 32 * MAX_STEP_BUDGETS  # of all devices together
+_STOPPED_NS, _STOPPED_STEPS = 30_000_000_000, 10
 
 
 def diagnose(
@@ -101,6 +102,11 @@ def _left_out(inquiry: Inquiry) -> Iterator[str]:
     """A verdict covers the run, or says what it does not. Start-up and tear-down go unsaid."""
     yield from inquiry.scope.left_out
     loaded, window = inquiry.newest, inquiry.window
+    if not loaded.chosen and _stopped_untraced(inquiry):
+        yield (
+            "Steps stopped in one that was not traced. If the program hangs there, janus has not "
+            "seen the work that is stuck; run it without --max-overhead."
+        )
     if loaded.chosen or inquiry.steps is None or inquiry.store.live:
         return
     after = Window(window.end_ns, FOREVER_NS)
@@ -110,6 +116,17 @@ def _left_out(inquiry: Inquiry) -> Iterator[str]:
         if busy_ns > sum(account.budget.busy_ns for account in inquiry.measured):
             rest = duration(run.end_ns - window.end_ns)
             yield f"Most of the work came in the {rest} after the last step, which is not judged."
+
+
+def _stopped_untraced(inquiry: Inquiry) -> bool:
+    store, end = inquiry.store, inquiry.store.end
+    if not (inquiry.scope.sampled and inquiry.steps) or (end and end.exit_code == 0):
+        return False
+    marks = totals_of(store, None, inquiry.newest.sources).where(Kind.STEP).extent
+    patience_ns = max(_STOPPED_NS, _STOPPED_STEPS * inquiry.steps.p95_ns)
+    if marks is None or (store.now_ns or 0) - marks.end_ns < patience_ns:
+        return False
+    return len(store.untraced(Window(marks.end_ns, marks.end_ns + 1), inquiry.scope.rows)) > 0
 
 
 def gap_at(store: Store, device: int, gap: Window) -> Gap | None:

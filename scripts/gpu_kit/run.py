@@ -22,6 +22,7 @@ KIT = Path(__file__).resolve().parent
 GROUPS = {
     "core": ["pytorch", "cuda_cpp"],
     "overhead": ["overhead"],
+    "sampling": ["max_overhead"],
     "rules": ["busy_time"],
     "frameworks": ["compilers", "jax", "cupy"],
     "warp": ["warp"],

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from janusmon.analysis.common.columns import covered
 from janusmon.analysis.common.selection import lanes_of, on_lanes
 from janusmon.analysis.ranks.descriptions import (
     Descriptions,
@@ -23,7 +24,7 @@ from janusmon.model.catalog import Catalog
 from janusmon.model.collectives import GROUP_EVENT, Operation
 from janusmon.model.entities import Attributes
 from janusmon.model.events import Events, Flag, Ints, Kind
-from janusmon.model.intervals import FOREVER_NS, Window
+from janusmon.model.intervals import FOREVER_NS, Intervals, Window
 from janusmon.store.store import Store
 
 CALL = np.dtype(
@@ -114,6 +115,7 @@ class CallLog:
         self.from_start: set[int] = set()  # the sources whose very first calls are here
         self._file = _Spool(_IN_MEMORY_BYTES)
         self._pending: dict[int, Events] = {}  # by source, descriptions whose kernel is to come
+        self._untraced = Intervals.empty()  # by any rank
 
     @classmethod
     def of(
@@ -124,6 +126,10 @@ class CallLog:
         if not has_collectives(store):
             return log
         lanes = lanes_of(store, sources)
+        if store.is_sampled:
+            working = store.totals().where(Kind.KERNEL, lanes=lanes).lane
+            ranks = set(store.catalog.lane_sources()[working].tolist())
+            log._untraced = store.holding(sources).untraced(window or FOREVER, ranks)
         for run in store.holding(sources).runs():
             if window is not None:
                 log._learn_groups(run)
@@ -155,6 +161,9 @@ class CallLog:
                 losses_ns = run.lost([source]).start_ns
                 losses_ns = np.append(np.full(int(after_gap), FOREVER.start_ns), losses_ns)
                 described, kernels, launches = (Events.concat(found[kind]) for kind in KINDS)
+                if len(self._untraced):  # what only some ranks traced has no partners
+                    alone = self._untraced - run.untraced(part, [source])
+                    kernels = kernels[covered(alone, kernels.end_ns - 1, kernels.end_ns) == 0]
                 self._add(source, described, kernels, launches, part, losses_ns)
 
     def _by_source(

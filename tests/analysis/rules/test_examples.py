@@ -47,3 +47,13 @@ def test_the_planted_cause_is_recorded_until_it_is_fixed(
     assert count(run) == slow
     assert "step" in analyze(run.path)["in_window"]["steps"]["origin"]
     assert count(watch([*program, "--fixed"], tmp_path)) == fixed
+
+
+def test_only_the_traced_steps_of_an_example_have_its_launches(opencl, tmp_path):
+    pytest.importorskip("pyopencl")
+    program = [sys.executable, ROOT / "examples/launch_bound.py", "--steps=40"]
+    run = watch(program, tmp_path, ["--max-overhead=0.1%"])
+    steps = analyze(run.path)["steps"]
+    assert 5 <= steps["traced"] < steps["count"] == 40
+    assert launches(run) == len(run.rows(Kind.LAUNCH)) - 1 == 1 + 1024 * (steps["traced"] + 1)
+    assert f"{steps['traced']} of them were traced" in run.result.stderr

@@ -11,12 +11,17 @@ from janusmon.analysis.analyze import analyze
 from janusmon.analysis.compare.comparison import compare
 from janusmon.analysis.compare.gate import judge
 from janusmon.analysis.diagnose import diagnose
+from janusmon.analysis.ranks.sums import communication
 from janusmon.exporters.steps import write_steps
 from janusmon.model.entities import Lane, LaneKind
 from janusmon.model.errors import JanusError
 from janusmon.model.events import Events, Flag, Kind
+from janusmon.recording.files import FileMedium
 from janusmon.report.contents.profile_data import data
-from tests.support.programs import MS, US, Program, rules
+from janusmon.store.store import Store
+from tests.support.programs import MS, US, Program, S, rules
+from tests.support.runs import RunBuilder
+from tests.support.stores import table
 from tests.support.training import Training
 
 STEPS = np.arange(400)
@@ -110,6 +115,29 @@ def test_a_rank_that_traces_more_steps_is_no_straggler_and_a_late_one_is():
     assert rules(diagnose(job.store())) == ["exposed-comm"]
     first = diagnose(job.pause("load batch", STEPS, 10 * MS, rank=2).store()).findings[0]
     assert (first.rule, first.rank) == ("straggler", 2)
+
+
+def test_collectives_are_matched_in_the_steps_that_all_ranks_traced():
+    job = Sampled(400, ranks=3, masks=(STEPS % 12 < 6, TRACED, STEPS % 24 < 6))
+    found = communication(job.pause("load batch", STEPS, 10 * MS, rank=2).store(), None)
+    assert [each.wait_ns for each in found.ranks] == [TRACED.sum() * 10 * MS] * 2 + [0]
+
+
+def test_a_live_run_has_the_rows_of_its_file_and_says_when_steps_have_stopped():
+    job, run, live = Sampled(400, noise=0.03).pause("upload", [70], 2 * S), RunBuilder(), Store()
+    events, before_ns = job.events(run), 0
+    events = events[events.start_ns < job.edges_ns[-1]]
+    run.file.flush()
+    live.live = True
+    live.add(FileMedium(run.file))
+    for now_ns in (S + 110 * MS, 3 * S, 5 * S, 9 * S, 20 * S, 60 * S):
+        run.writer.add(events[(events.end_ns > before_ns) & (events.end_ns <= now_ns)])
+        run.writer.reach(before_ns := now_ns)
+        run.writer.flush()
+        run.file.flush()
+        live.advance()
+        assert any("Steps stopped" in x for x in diagnose(live).left_out) == (now_ns == 60 * S)
+    assert table(live) == table(run.finish())
 
 
 def test_the_gate_compares_like_with_like():

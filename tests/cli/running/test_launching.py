@@ -42,6 +42,8 @@ def in_scratch_folder(tmp_path, monkeypatch):
         ("--profile-interval=100 touch ran", 2, "try 100ms"),
         ("--profile-interval=0ms touch ran", 2, "1ms"),
         ("--keep=lots touch ran", 2, "try 500MB"),
+        ("--max-overhead=1 touch ran", 2, "try 1%"),
+        ("--max-overhead=0% touch ran", 2, "from 0.01% to 100%"),
         ("-o missing/run.janus touch ran", 2, "No such file or directory"),
         ("-o data.txt touch ran", 2, "--force"),
         ("-o . --force touch ran", 2, "folder"),

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../../../agents/public/include/janusmon.h"
+
 static int find_cupti(struct dl_phdr_info *object, size_t size, void *found) {
     (void)size;
     *(const char **)found = strstr(object->dlpi_name, "libcupti") ? object->dlpi_name : NULL;
@@ -41,6 +43,8 @@ int main(int count, char **arguments) {
             printf("%d\n", getpid());
         else if (!strcmp(line, "which"))
             puts(cupti ? cupti : "none");
+        else if (!strcmp(line, "step"))
+            janusmon_step();
         else if (!strncmp(line, "adapter ", 8))
             call_adapter(line + 8);
         else if (!strncmp(line, "_exit ", 6))
