@@ -11,7 +11,7 @@ import pytest
 from tests.support.commands import ROOT
 
 PACKAGE = ROOT / "janusmon"
-ACROSS_PACKAGES = {"agents", "cluster", "cuda", "gpu", "pytorch", "warp", "xpu"}
+ACROSS_PACKAGES = {"agents", "cluster", "cuda", "gpu", "pytorch", "rocm", "warp", "xpu"}
 """The folders that test the agent, or janusmon together with another tool."""
 
 

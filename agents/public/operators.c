@@ -151,34 +151,41 @@ static struct {
     struct janus_event event;
 } ranges[OPEN_RANGES];
 
+void janus_start_range(const void *key, const struct janus_event *event) {
+    long at = janus_add_address(range_records, OPEN_RANGES, key);
+    if (at < 0) {
+        janus_lose(JANUS_SKIPPED, 1, 0, 0);
+        return;
+    }
+    ranges[at].run = joined_number();
+    ranges[at].token = janus_open_shared(event);
+    ranges[at].event = *event;
+}
+
+void janus_stop_range(const void *key) {
+    long at = janus_find_address(range_records, OPEN_RANGES, key);
+    if (at < 0)
+        return;
+    if (ranges[at].run == joined_number()) {
+        ranges[at].event.end_ns = janus_now();
+        janus_emit(&ranges[at].event);
+        janus_close(ranges[at].token);
+    }
+    atomic_store_explicit(&range_records[at], 0, RELEASE);
+}
+
 void janus_begin_range(const void *record, struct janus_operator op, uint32_t attrs) {
     struct janus_event event = {.attrs = attrs, .lane = janus_thread_lane()};
     self.just_begun = op.name;
     op.kind = JANUS_RANGE;
     start(op, &event);
     placed(op, record, 0);
-    if (!event.kind)
-        return;
-    long at = janus_add_address(range_records, OPEN_RANGES, record);
-    if (at < 0) {
-        janus_lose(JANUS_SKIPPED, 1, 0, 0);
-        return;
-    }
-    ranges[at].run = joined_number();
-    ranges[at].token = janus_open_shared(&event);
-    ranges[at].event = event;
+    if (event.kind)
+        janus_start_range(record, &event);
 }
 
 void janus_end_range(const void *record) {
-    long at = janus_find_address(range_records, OPEN_RANGES, record);
-    if (at >= 0) {
-        if (ranges[at].run == joined_number()) {
-            ranges[at].event.end_ns = janus_now();
-            janus_emit(&ranges[at].event);
-            janus_close(ranges[at].token);
-        }
-        atomic_store_explicit(&range_records[at], 0, RELEASE);
-    }
+    janus_stop_range(record);
     ended(record, 0);
 }
 

@@ -33,6 +33,10 @@ JANUS_EXPORT void janus_begin_operator(const void *record, struct janus_operator
 JANUS_EXPORT void janus_begin_range(const void *record, struct janus_operator op, uint32_t attrs);
 JANUS_EXPORT void janus_end_range(const void *record);
 
+/* Under those: any event with its lane set, known by `key` until it is stopped and emitted. */
+JANUS_EXPORT void janus_start_range(const void *key, const struct janus_event *event);
+JANUS_EXPORT void janus_stop_range(const void *key);
+
 /* One that has ended, from PyTorch's own profiler. Give them in the order that they began. */
 JANUS_EXPORT void janus_record_operator(const char *text, uint32_t lane, uint32_t attrs,
                                         int64_t start_ns, int64_t end_ns);

@@ -41,6 +41,7 @@ class SelfTestDevice(Struct, frozen=True):
     number: int
     name: str
     environment: dict[str, str] = {}
+    copy_kernel: str | None = None  # the name of one that its runtime may run in place of a copy
 
 
 def works(checks: Sequence[Check], topic: str) -> bool:

@@ -59,6 +59,11 @@ def _faults(store: Store, target: SelfTestDevice, began_ns: int, ended_ns: int) 
     if not np.isin(work.corr, events.only(Kind.LAUNCH).corr).all():
         yield "some kernels have no launch call"
     copies = events.only(Kind.COPY)
-    for direction in (Direction.HtoD, Direction.DtoH):
-        if COPY_BYTES not in copies.value[copies.flags & Flag.DIRECTION == direction]:
-            yield f"the {direction.name} copy is missing"
+    missing = [
+        direction
+        for direction in (Direction.HtoD, Direction.DtoH)
+        if COPY_BYTES not in copies.value[copies.flags & Flag.DIRECTION == direction]
+    ]
+    names = [store.catalog.names[name] for name in events.only(Kind.KERNEL).name]
+    if not target.copy_kernel or sum(target.copy_kernel in name for name in names) < len(missing):
+        yield from (f"the {direction.name} copy is missing" for direction in missing)

@@ -73,7 +73,7 @@ def symbols(object_file, which):
 
 
 @pytest.mark.parametrize(
-    "folder", ["core", "cupti", "nvtx", "opencl", "public", "python", "warp", "xpu"]
+    "folder", ["core", "cupti", "nvtx", "opencl", "public", "python", "rocm", "warp", "xpu"]
 )
 def test_no_files_of_a_library_use_each_other_in_a_circle(tmp_path, folder):
     headers = [ROOT / "agents/public", ROOT / "agents/public/include", nvtx_headers()]
