@@ -92,7 +92,7 @@ def mapped(name: str) -> Path | None:
 def _loaded(name: str) -> ctypes.CDLL | None:
     with suppress(OSError):
         if path := mapped(name):
-            return ctypes.CDLL(path, os.RTLD_NOLOAD | os.RTLD_LAZY)
+            return ctypes.CDLL(str(path), os.RTLD_NOLOAD | os.RTLD_LAZY)
     return None
 
 

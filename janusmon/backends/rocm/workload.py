@@ -29,7 +29,7 @@ def _load(stem: str, folders: list[Path]) -> CDLL | None:
     for folder in folders:
         for end in (".so.7", ".so", ".so.6"):
             with suppress(OSError):
-                return CDLL(folder / (stem + end))
+                return CDLL(str(folder / (stem + end)))
     return None
 
 

@@ -36,5 +36,6 @@ def no_device_work(state: ViewState) -> str:
         return "This trace holds no kernels or copies" + (
             ", only the host's ranges." if run.span(*RANGES) else "."
         )
-    interfaces = " or ".join(traced_interfaces())
+    *others, last = traced_interfaces()
+    interfaces = f"{', '.join(others)} or {last}"
     return f"No {interfaces} work was seen. If there should be some, run `janus doctor`."

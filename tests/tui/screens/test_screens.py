@@ -36,7 +36,7 @@ def test_a_run_with_no_device_work_says_why_and_shows_the_hosts_ranges():
     run = Program()
     run.host("parse", 30 * MS)
     user = User(run.finish())
-    assert "No CUDA or OpenCL work was seen" in user.text
+    assert "No CUDA, OpenCL" in user.text
     assert "[parse" in user.row("main")
     assert "30.0 ms" in user.row("> parse")
 
