@@ -87,8 +87,8 @@ struct run *lock_run(void);
 /* With the lock held: end a hold, and give up the ring that came with it, if not 0. */
 void release_run(struct run *run, uint32_t ring);
 
-/* janus_attach, but for the calling thread's hold. */
-bool change_run(const char *path);
+/* janus_attach, but for the calling thread's hold. With `settings`, they give the path. */
+bool change_run(const char *path, const char *settings);
 
 /* Wake the collector, which sleeps between its ticks until a ring begins to fill. */
 void knock(struct run *run);

@@ -136,6 +136,17 @@ JANUS_EXPORT void janus_complete_until(int64_t time_ns);
 JANUS_EXPORT int janus_push(const void *stack, const struct janus_event *event);
 JANUS_EXPORT int janus_pop(const void *stack);
 
+/* For a run that janus brings to a running program, where setenv is not safe. The settings are
+ * "NAME=value" strings, one after another and then an empty one, and they are not copied. They
+ * name the run in JANUS_SOCKET, and stand in front of the environment until another is joined. */
+JANUS_EXPORT bool janus_attach_with(const char *settings);
+
+/* What adapters call in place of getenv. */
+JANUS_EXPORT const char *janus_setting(const char *name);
+
+/* Whether the process has joined a run whose collector is still there. */
+JANUS_EXPORT bool janus_is_collected(void);
+
 /* A correlation id that no other adapter uses. CUPTI's own are all smaller. */
 JANUS_EXPORT int64_t janus_correlation(void);
 

@@ -19,9 +19,18 @@ static atomic_bool decided; /* whether this process has tried to join yet */
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static bool address_chosen;
 static _Atomic uint32_t runs_joined;
+static const char *_Atomic given_settings;
+
+const char *janus_setting(const char *name) {
+    size_t length = strlen(name);
+    for (const char *each = given_settings; each && *each; each += strlen(each) + 1)
+        if (!strncmp(each, name, length) && each[length] == '=')
+            return each + length + 1;
+    return getenv(name);
+}
 
 static int64_t number_in(const char *variable, int64_t otherwise) {
-    const char *text = getenv(variable);
+    const char *text = janus_setting(variable);
     char *end;
     long long number = text ? strtoll(text, &end, 10) : 0;
     return text && end != text && !*end ? number : otherwise;
@@ -160,6 +169,15 @@ struct run *lock_run(void) {
     return run;
 }
 
+static bool send_knock(const struct run *run) {
+    int link = connect_to(&run->address);
+    if (link >= 0) {
+        send(link, &(char){JANUS_KNOCK}, 1, MSG_NOSIGNAL);
+        close(link);
+    }
+    return link >= 0;
+}
+
 __attribute__((cold, noinline)) void knock(struct run *run) {
     int64_t now_ns = janus_now();
     if (now_ns - atomic_load(&run->knocked_ns) < JANUS_KNOCK_PAUSE_NS)
@@ -167,21 +185,29 @@ __attribute__((cold, noinline)) void knock(struct run *run) {
     atomic_store(&run->knocked_ns, now_ns);
     int saved = errno, cancelling;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling); /* the caller may hold the lock */
-    int link = connect_to(&run->address);
-    if (link >= 0) {
-        send(link, &(char){JANUS_KNOCK}, 1, MSG_NOSIGNAL);
-        close(link);
-    }
+    send_knock(run);
     pthread_setcancelstate(cancelling, &cancelling);
     errno = saved;
 }
 
 uint32_t janus_metrics(void) { return current_run() ? atomic_load_explicit(&metrics, RELAXED) : 0; }
 
-bool change_run(const char *path) {
+bool janus_is_collected(void) {
+    struct run *run = joined_number() ? lock_run() : NULL;
+    if (!run)
+        return false;
+    int saved = errno;
+    bool answered = send_knock(run);
+    errno = saved;
+    pthread_mutex_unlock(&core_lock);
+    return answered;
+}
+
+bool change_run(const char *path, const char *settings) {
     int saved = errno;
     pthread_mutex_lock(&core_lock);
-    choose_address(path);
+    given_settings = settings;
+    choose_address(settings ? janus_setting("JANUS_SOCKET") : path);
     struct run *left = atomic_load(&joined);
     if (left) {
         atomic_store(&head_of(&left->region)->exited, 1);

@@ -84,6 +84,8 @@ __attribute__((cold, noinline)) static struct thread *follow_process(void) {
     bool in_run = self && take_ring(self);
     if (in_run)
         self->lane = describe_thread();
+    else if (self) /* Pops go unheard outside a run, so what is open would pile up. */
+        self->nesting = self->too_deep = 0;
     errno = saved;
     return in_run ? self : NULL;
 }
@@ -105,9 +107,13 @@ uint32_t janus_thread_lane(void) {
     return thread ? thread->lane : 0;
 }
 
-bool janus_attach(const char *path) {
-    bool in_run = change_run(path);
+static bool attach(const char *path, const char *settings) {
+    bool in_run = change_run(path, settings);
     if (self)
         leave_run(self);
     return in_run;
 }
+
+bool janus_attach(const char *path) { return attach(path, NULL); }
+
+bool janus_attach_with(const char *settings) { return attach(NULL, settings); }

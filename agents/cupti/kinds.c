@@ -31,7 +31,7 @@ static atomic_bool whole_graphs, device_graphs, started_late;
 
 /* Once GRAPH_TRACE has been on, disabling it does not bring the nodes' records back. */
 static void enable_whole_graphs(bool late) {
-    const char *choice = getenv("JANUS_CUDA_GRAPHS");
+    const char *choice = janus_setting("JANUS_CUDA_GRAPHS");
     if (!whole_graphs && (!choice || strcmp(choice, "whole")))
         return;
     if (cupti.version < WHOLE_GRAPHS_VERSION) {

@@ -64,7 +64,7 @@ static int look_at(struct dl_phdr_info *object, UNUSED size_t size, void *data) 
 }
 
 static const char *variable(const char *name) {
-    const char *value = getenv(name);
+    const char *value = janus_setting(name);
     return value && *value ? value : NULL;
 }
 

@@ -1,4 +1,5 @@
 /* The entry points: they start and stop CUPTI, and pass its callbacks on. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -265,6 +266,18 @@ JANUS_EXPORT int InitializeInjection(void) {
 JANUS_EXPORT void janus_cupti_start(void) {
     atomic_flag_test_and_set(&injected);
     start(true);
+}
+
+/* For agents/attach, which asks until the answer is true. Starting the driver is the program's
+ * business, and CUPTI is left alone until it has. */
+JANUS_EXPORT bool janus_cupti_start_if_in_use(void) {
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    __typeof__(cuCtxGetCurrent) *ask = driver ? dlsym(driver, "cuCtxGetCurrent") : NULL;
+    CUcontext context;
+    if (!ask || ask(&context) != CUDA_SUCCESS)
+        return false;
+    janus_cupti_start();
+    return true;
 }
 
 /* For a run that ends before the program does. */

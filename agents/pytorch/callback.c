@@ -62,10 +62,11 @@ JANUS_EXPORT const char *janus_pytorch_open(bool is_tested_release) {
 JANUS_EXPORT void janus_pytorch_begin_self_test(const char *base) { begin_trial(base); }
 
 JANUS_EXPORT bool janus_pytorch_end_self_test(const struct specimens *tensors) {
-    if (end_trial(tensors))
+    bool passed = end_trial(tensors);
+    if (passed)
         possible |= RANGES | OPERATORS | MEMORY | (offsets.sequence ? LINKS : 0) |
                     (offsets.inputs ? SHAPES : 0);
-    return possible & OPERATORS;
+    return passed;
 }
 
 static void switch_callback(bool ranges, unsigned before, unsigned now) {
@@ -132,3 +133,25 @@ JANUS_EXPORT void janus_pytorch_begin_module(uint32_t name, uint32_t attrs) {
 }
 
 JANUS_EXPORT void janus_pytorch_end_module(uint32_t name) { janus_pop(stack_of(name)); }
+
+static bool names_started;
+
+/* For agents/attach, in a program that has no Python or does not let go of the GIL. Names and times
+ * need no self-test. The hook takes over if it comes. */
+JANUS_EXPORT bool janus_pytorch_start_names(void) {
+    const char *refusal = possible & OPERATORS ? NULL : janus_pytorch_open(false);
+    if (refusal) {
+        janus_notice(true, "There are no operators until the program's Python answers: a callback "
+                           "could not be tried without it.");
+    } else if (!recorded) {
+        possible |= RANGES | OPERATORS;
+        names_started = janus_pytorch_record(RANGES | OPERATORS);
+    }
+    return true;
+}
+
+JANUS_EXPORT void janus_pytorch_stop_names(void) {
+    if (names_started)
+        janus_pytorch_record(0);
+    names_started = false;
+}

@@ -65,6 +65,13 @@ class Tracing(NamedTuple):
     switches: Switches
 
 
+class LateStart(NamedTuple):
+    """Of an adapter that agents/attach can start in a running program."""
+
+    library: str  # how the file's name begins, in a process that uses the vendor
+    caution: str  # for the user
+
+
 class Backend:
     """A vendor overrides what it has. Every run imports it, so methods import their libraries."""
 
@@ -72,6 +79,7 @@ class Backend:
     title: str | None = None  # of the interface whose work it traces, as sentences name it
     switches: Sequence[Switch] = ()
     metrics: Collection[Metric] = ()  # what its activity adds to kernels, copies and memory
+    late_start: LateStart | None = None
     features: Sequence[Feature] = ()
     library: str | None = None  # the Python package through which `bench_devices` are reached
 

@@ -40,3 +40,4 @@ class News(Struct, omit_defaults=True):
 
     pid: int | None = None
     returncode: int | None = None  # negative for a signal
+    warning: str | None = None

@@ -1,5 +1,7 @@
 """The lines that a headless run prints as it goes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from janusmon.analysis.common.results import Finding, Steps
@@ -19,11 +21,11 @@ _CELL_NS = _SECOND_NS // 10
 
 
 class StatusLines:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, told: Iterable[str] = ()) -> None:
         self._session = session
         self._store = session.store
         self._watch = LiveDiagnosis(session.store)
-        self._told: set[str] = set()
+        self._told = set(told)
 
     def next(self) -> list[str]:
         """What is newly to be known, urgent findings that are new, and then the status."""

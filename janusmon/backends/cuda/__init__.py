@@ -7,7 +7,15 @@ from functools import partial
 from janusmon.backends.bench_device import BenchDevice
 from janusmon.backends.checks import Check, Feature, SelfTestDevice, works
 from janusmon.backends.cuda import cupti
-from janusmon.backends.protocol import Backend, Sampler, Surveyor, Switch, Switches, Tracing
+from janusmon.backends.protocol import (
+    Backend,
+    LateStart,
+    Sampler,
+    Surveyor,
+    Switch,
+    Switches,
+    Tracing,
+)
 from janusmon.model.errors import JanusError
 from janusmon.model.facts import Notice
 from janusmon.model.metrics import FROM_DEVICE_APIS, Metric
@@ -31,6 +39,11 @@ class CudaBackend(Backend):
     features = (
         Feature("cuda_kernels", "CUDA kernels and copies", ("agent", "gpu", "cupti")),
         Feature("gpu_gauges", "NVIDIA GPU gauges", ("nvml",)),
+    )
+    late_start = LateStart(
+        "libcuda.so",
+        "Starting to trace CUDA can pause the program for some seconds. CUPTI stays loaded after "
+        "janus has detached, and may go on slowing its launches.",
     )
     library = "cupy"
     start_in_process = staticmethod(cupti.start)

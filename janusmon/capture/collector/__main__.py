@@ -141,6 +141,8 @@ class Collector:
         self._tree.root, self._tree.members = pid, tick.running
         self.server.pid = pid if settings.owns_program else None
         self.server.watched_pid, self.server.title = pid, self._info.title
+        while self._program.warnings:
+            self._writer.notify(Notice(self._program.warnings.popleft(), warning=True))
         tree = Source(f"{self._info.key}/tree", self._info.host, pid, settings.rank)
         self._sampling.record(self._writer, tree)
         if settings.dumps_stacks:

@@ -3,6 +3,7 @@
 import socket
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -19,6 +20,7 @@ _CHILDREN_WAIT_S = 1.0  # for children to follow the program out
 class ProgramWatch:
     def __init__(self, control: socket.socket, owned: bool, on_news: Callable[[], None]) -> None:
         self.pid: int | None = None
+        self.warnings: deque[str] = deque()  # for the recording
         self._owned = owned
         self._returncode: int | None = None
         self._orphaned = False
@@ -29,6 +31,7 @@ class ProgramWatch:
         with suppress(OSError):
             while message := control.recv(MAX_MESSAGE_BYTES):
                 news = msgspec.json.decode(message, type=News)
+                self.warnings.extend(filter(None, [news.warning]))
                 self.pid = news.pid or self.pid
                 self._returncode = news.returncode
                 on_news()

@@ -58,6 +58,17 @@ class CollectorProcess:
     def exited(self, returncode: int) -> None:
         self._tell(News(returncode=returncode))
 
+    def warn(self, text: str) -> None:
+        self._tell(News(warning=text))
+
+    def let_end(self) -> None:
+        """End the run of a program that is not janus's own, and that may be going on."""
+        with suppress(OSError):
+            self.control.shutdown(socket.SHUT_WR)
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
     def wait_until_done(self) -> bool:
         """Wait for the recording to be whole. False if the collector died first."""
         message = self._hear()

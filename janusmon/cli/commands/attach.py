@@ -1,6 +1,5 @@
 """janus attach"""
 
-import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -8,51 +7,58 @@ import click
 import psutil
 
 from janusmon.capture import sockets
-from janusmon.capture.launcher.collector_process import CollectorProcess
-from janusmon.capture.processes import is_running
-from janusmon.capture.settings import Settings
+from janusmon.cli.options.capturing import Capturing, capturing_options, default_capturing
+from janusmon.cli.options.quantities import parse_duration
 from janusmon.cli.options.viewing import Viewing, viewing_options
-from janusmon.cli.running.headless import print_status_lines
-from janusmon.cli.running.with_ui import has_terminal
+from janusmon.cli.running import attaching
 from janusmon.model.errors import JanusError
-from janusmon.model.facts import Notice
-from janusmon.model.metrics import ALL_GAUGES, Metric
-from janusmon.model.names import printable
 from janusmon.recording.messages import Poll, PollReply
-from janusmon.session.live import Connection, LiveSession
-
-_STATUS_INTERVAL_NS = 1_000_000_000
-_FOREIGN = (
-    "janus did not start this process, so it has gauges but no kernels: tracing has to be loaded "
-    "when a program starts. Run it with `janus monitor` to see them."
-)
+from janusmon.session.live import Connection
 
 
 @click.command()
 @click.argument("target", metavar="[PID|SOCKET]", required=False)
+@click.option(
+    "--trace",
+    is_flag=True,
+    help="Load the agent into a process that janus did not start, and record it. "
+    "-o and --duration imply this, and the options down to --prometheus need it.",
+)
+@click.option(
+    "--duration",
+    "duration_ns",
+    metavar="TIME",
+    type=parse_duration,
+    help="Detach after this long, such as 30s. Default: when you quit.",
+)
+@capturing_options
 @viewing_options
-def command(target: str | None, viewing: Viewing) -> None:
+def command(
+    target: str | None, trace: bool, duration_ns: int | None, capturing: Capturing, viewing: Viewing
+) -> int:
     """Watch a run that is already going; with no argument, your only one.
 
     PID is the program's, one of its children's, or that of the janus that started it. Any other
-    process gets its gauges only. With no terminal, this prints a status line every second.
+    process gets its gauges only, unless you pass --trace. With no terminal, this prints a status
+    line every second.
     """
-    if target is not None and not target.isdecimal():
-        _watch(Path(target), viewing)
-    elif target is None:
-        _watch(_only_run(), viewing)
+    has_options = duration_ns is not None or capturing != default_capturing()
+    trace = trace or duration_ns is not None or capturing.output is not None
+    if has_options and not trace:
+        raise JanusError("the options that say what to record need --trace")
+    if target is None or not target.isdecimal():
+        if trace:
+            raise JanusError("--trace, --duration and -o need the PID of a process")
+        attaching.watch_run(_only_run() if target is None else Path(target), viewing)
     elif address := _run_of(int(target)):
-        _watch(address, viewing)
+        if has_options:
+            raise JanusError(f"janus is recording {target} already; run: janus attach {target}")
+        attaching.watch_run(address, viewing)
+    elif trace:
+        return attaching.trace(int(target), viewing, capturing, duration_ns)
     else:
-        _watch_gauges(int(target), viewing)
-
-
-def _watch(address: Path, viewing: Viewing) -> None:
-    with closing(LiveSession(address)) as session:
-        if has_terminal():
-            viewing.show(session)
-        else:
-            print_status_lines(session, _STATUS_INTERVAL_NS, threading.Event())
+        attaching.watch_gauges(int(target), viewing)
+    return 0
 
 
 def _runs() -> dict[Path, int | None]:
@@ -83,18 +89,3 @@ def _run_of(pid: int) -> Path | None:
         if program in family or sockets.launcher_pid(address) == pid:
             return address
     return None
-
-
-def _watch_gauges(pid: int, viewing: Viewing) -> None:
-    if not 0 < pid < 1 << 31 or not is_running(pid):
-        raise JanusError(f"there is no process {pid}")
-    settings = Settings(
-        title=printable(f"{psutil.Process(pid).name()} ({pid})"),
-        metrics=tuple(metric for metric in Metric if metric in ALL_GAUGES),
-        notices=(Notice(_FOREIGN, warning=True),),
-        owns_program=False,
-    )
-    with closing(CollectorProcess(settings)) as collector:
-        collector.wait_until_ready()
-        collector.started(pid)
-        _watch(collector.view_socket, viewing)

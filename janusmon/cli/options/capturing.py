@@ -1,6 +1,6 @@
 """The options of every command that runs a program."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import click
@@ -36,6 +36,9 @@ class Capturing:
     record_shapes: bool
     profile_memory: bool
     prometheus: str | None
+
+    def only(self, metrics: tuple[str, ...]) -> "Capturing":
+        return replace(self, metrics=tuple(each for each in self.metrics if each in metrics))
 
 
 def _option(switch: Switch) -> Decorator:
@@ -107,6 +110,14 @@ capturing_options = bundle(
         "--prometheus", metavar="[HOST:]PORT", help="Serve metrics; on loopback by default."
     ),
 )
+
+
+def default_capturing() -> Capturing:
+    """As when no option is given."""
+    command = click.command()(capturing_options(lambda capturing: capturing))
+    found: Capturing = command.invoke(command.make_context("", []))
+    return found
+
 
 program_argument = click.argument(
     "program", metavar="[--] PROGRAM [ARG]...", nargs=-1, required=True, type=click.UNPROCESSED

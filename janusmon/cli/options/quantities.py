@@ -29,6 +29,13 @@ def parse_interval(text: str) -> int:
     return round(interval_ns)
 
 
+def parse_duration(text: str) -> int:
+    duration_ns = _parse(text, _NANOSECONDS | {"m": 60 * 10**9, "h": 3600 * 10**9})
+    if duration_ns is None or not 10**6 <= duration_ns <= 10**18:
+        raise JanusError(f"--duration={text} is not a time of 1ms or more; try 30s, 5m or 2h")
+    return round(duration_ns)
+
+
 def parse_keep(text: str) -> int:
     size_bytes = _parse(text, _BYTES)
     if size_bytes is None or not 10**6 <= size_bytes <= 10**18:

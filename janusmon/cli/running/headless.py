@@ -4,7 +4,7 @@ import os
 import shlex
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -40,7 +40,7 @@ def run_headless(program: Program, capturing: Capturing) -> int:
         with _status_lines(launch, capturing):
             returncode = foreground.run(launch.command, launch.environment, launch.announce)
         launch.collector.exited(returncode)
-        report_outputs(launch, partial(_print_summary, launch, foreground))
+        report_outputs(launch, partial(print_summary, launch, foreground))
     return -signal.SIGINT if foreground.interrupted else returncode
 
 
@@ -64,11 +64,15 @@ def _status_lines(launch: PreparedRun, capturing: Capturing) -> Iterator[None]:
             reporter.join()
 
 
-def print_status_lines(session: Session, interval_ns: int, ended: threading.Event) -> None:
+def print_status_lines(
+    session: Session, interval_ns: int, ended: threading.Event, at_once: Sequence[str] = ()
+) -> None:
     """A line every interval, until the run or `ended` says to stop."""
+    for text in at_once:
+        say(text)
     from janusmon.session.status import StatusLines
 
-    lines = StatusLines(session)
+    lines = StatusLines(session, at_once)
     while session.store.live and not ended.wait(interval_ns / 1e9):
         for line in lines.next():
             say(line)
@@ -94,7 +98,7 @@ def report_outputs(launch: PreparedRun, summarise: Callable[[], None] | None = N
         say(f"there is no recording to open: {shown_path(files.recording)} {fate}")
 
 
-def _print_summary(launch: PreparedRun, foreground: Foreground) -> None:
+def print_summary(launch: PreparedRun, foreground: Foreground) -> None:
     """The program's exit status matters more, so a failure here does not change it."""
     try:
         with ExitStack() as restore:

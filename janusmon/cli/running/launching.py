@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -37,6 +37,10 @@ class Program:
     name: str | None = None  # for the title and the recording, if not the words themselves
     environment: Mapping[str, str] | None = None
     notices: Sequence[Notice] = ()
+    is_running: bool = False  # already, so `environment` is the whole of its own
+
+    def noting(self, notices: Sequence[Notice]) -> "Program":
+        return replace(self, notices=notices)
 
     @property
     def title(self) -> str:
@@ -73,9 +77,9 @@ def prepare(
     `meanwhile` is called while the collector starts.
     """
     with _own_failures(), ExitStack() as cleanup:
-        command = resolve(program.words)
+        command = list(program.words) if program.is_running else resolve(program.words)
         environment, notices = _environment(command, program, capturing)
-        rank = launcher_rank(os.environ)
+        rank = launcher_rank(environment)
         serve_metrics = _listen_for_scrapes(capturing.prometheus) if capturing.prometheus else None
         files = _prepare_outputs(program, capturing, rank, with_log)
         unstarted = cleanup.enter_context(ExitStack())
@@ -91,6 +95,7 @@ def prepare(
             rank=rank,
             notices=tuple(notices),
             dumps_stacks=Metric.HOST in capturing.metrics,
+            owns_program=not program.is_running,
             afterwards=_export_command(files),
             bookkeeper=tuple(map(os.fsencode, [*own_python(), "-m", _BOOKKEEPER])),
         )
@@ -124,12 +129,15 @@ def _listen_for_scrapes(address: str) -> Callable[[Path], None]:
 def _environment(
     command: list[str], program: Program, capturing: Capturing
 ) -> tuple[dict[str, str], list[Notice]]:
-    environment = {**os.environ, **(program.environment or {})}
+    # A running program gets only janus's own settings from here, such as JANUS_CUPTI.
+    passed_on = [name for name in os.environ if not program.is_running or name[:6] == "JANUS_"]
+    environment = {name: os.environ[name] for name in passed_on} | dict(program.environment or {})
     added, notices = agent_environment(environment, capturing.metrics, capturing.max_overhead)
     environment |= added
     tracing = Tracing(with_interpreter(command), capturing.metrics, capturing.switches)
     for backend in backends():
-        notices += backend.inject(environment, tracing)
+        if backend.late_start or not program.is_running:
+            notices += backend.inject(environment, tracing)
     hook_options = {
         "with_stack": capturing.with_stack,
         "record_shapes": capturing.record_shapes,

@@ -50,8 +50,11 @@ def come_back(*, ended: bool) -> None:
         adapter.janus_xpu_come_back()
 
 
-def give_way(torch: Any) -> None:
-    """From now on, to each profile. Even one of the CPU alone takes CUPTI's buffers and clock."""
+def give_way(torch: Any, *, from_outside: bool = False) -> None:
+    """From now on, to each profile. Even one of the CPU alone takes CUPTI's buffers and clock.
+
+    A caller `from_outside` is on none of the program's threads, where a profile may be running.
+    """
     profiler = getattr(getattr(torch, "autograd", None), "profiler", None)
     prepare: Any = getattr(profiler, "_prepare_profiler", None)
     disable: Any = getattr(profiler, "_disable_profiler", None)
@@ -74,5 +77,6 @@ def give_way(torch: Any) -> None:
     prepared.janus_gives_way = True  # type: ignore[attr-defined]
     profiler._prepare_profiler, profiler._disable_profiler = prepared, disabled
     running = getattr(torch._C._autograd, "_profiler_type", None)
-    if running and running().name == "KINETO":
+    elsewhere = from_outside and getattr(profiler, "_is_profiler_enabled", False)
+    if elsewhere or (running and running().name == "KINETO"):
         step_aside(quietly=False)

@@ -13,12 +13,21 @@ if TYPE_CHECKING:
 
 def after_import(name: str, action: Callable[[ModuleType], None]) -> None:
     """Call `action` when the module has run, or now if it already has."""
-    if name in sys.modules:
-        action(sys.modules[name])
-        return
-    _finder.actions.setdefault(name, []).append(action)
-    if _finder not in sys.meta_path:
+    waiting = _finder.actions.setdefault(name, [])
+    waiting.append(action)
+    if name not in sys.modules and _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
+    wait_for_import(name)
+    if name in sys.modules and _finder.actions.get(name) is waiting:
+        waiting.remove(action)
+        action(sys.modules[name])
+
+
+def wait_for_import(name: str) -> None:
+    """If another thread is in the middle of the module. `import` could run it a second time."""
+    wait = getattr(sys.modules.get("_frozen_importlib"), "_lock_unlock_module", None)
+    if wait:
+        wait(name)
 
 
 class _Finder:

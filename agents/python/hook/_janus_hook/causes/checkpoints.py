@@ -5,7 +5,7 @@ from __future__ import annotations
 import _io
 import sys
 
-from _janus_hook.causes.timing import around, begin, follow, time_calls
+from _janus_hook.causes.timing import around, begin, follow, replace, time_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,9 +46,9 @@ def _follow_saver(module: str, path: str, name: str) -> None:
 
 def _follow_torch_save(serialization: Any) -> None:
     original, torch = serialization.save, sys.modules["torch"]
-    around(serialization, "save", _before_torch_save)
+    timed = around(serialization, "save", _before_torch_save)
     if vars(torch).get("save") is original:
-        vars(torch)["save"] = serialization.save
+        replace(torch, "save", timed)
 
 
 def _before_torch_save(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> End | None:

@@ -99,8 +99,31 @@ def hide_from(dynamo: Any) -> None:
 _MISFITS = AttributeError, LookupError, RuntimeError, TypeError, ValueError
 
 
-def around(owner: Any, name: str, before: Before, *, always: bool = False) -> None:
-    """Replace a function by one that pickles, inspects and compiles as it does.
+_replaced: list[tuple[Any, str, Any, Any]] = []  # an owner, a name, its own value, and ours
+_is_on = True
+
+
+def replace(owner: Any, name: str, ours: Any) -> None:
+    """Set an attribute. `switch` takes back those of modules and classes, which live for ever."""
+    if isinstance(owner, (type, type(sys))) and name in vars(owner):
+        _replaced.append((owner, name, vars(owner)[name], ours))
+        if not _is_on:
+            return
+    setattr(owner, name, ours)
+
+
+def switch(*, on: bool) -> None:
+    """What the program has replaced in its turn is left alone."""
+    global _is_on
+    _is_on = on
+    for owner, name, own, ours in _replaced.copy():
+        before, after = (own, ours) if on else (ours, own)
+        if vars(owner).get(name) is before:
+            setattr(owner, name, after)
+
+
+def around(owner: Any, name: str, before: Before, *, always: bool = False) -> Any:
+    """Replace a function by one that pickles, inspects and compiles as it does, and return that.
 
     `before` is called only while the process records, unless `always`.
     """
@@ -130,7 +153,8 @@ def around(owner: Any, name: str, before: Before, *, always: bool = False) -> No
     if not hasattr(function, "__annotate__"):
         timed.__annotations__ = getattr(function, "__annotations__", {})
     vars(timed).update(getattr(function, "__dict__", ()), __wrapped__=function)
-    setattr(owner, name, timed)
+    replace(owner, name, timed)
+    return timed
 
 
 def time_calls(owner: Any, function: str, cause: str, name: str) -> None:

@@ -1,0 +1,1 @@
+janus_adapter(attach attach.c adapters.c python.c)
