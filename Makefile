@@ -7,7 +7,7 @@ PARALLEL_PYTEST := $(BIN)/python -m pytest -n auto --dist loadfile
 BUILT_FROM := pyproject.toml CMakeLists.txt $(shell find agents themes -type f ! -name '*.pyc')
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cu' '*.cuh' '*.cpp')
 
-.PHONY: demo check test test-slow test-gpu gpu-kit bench lint format screenshots clean
+.PHONY: demo check test test-slow test-attach test-gpu gpu-kit bench lint format screenshots clean
 
 demo: .venv/.cuda
 	$(BIN)/janus demo
@@ -22,6 +22,9 @@ test: .venv/.test
 test-slow: .venv/.test
 	$(PARALLEL_PYTEST) -m "slow and not alone"
 	$(BIN)/python -m pytest -m alone
+
+test-attach: .venv/.test
+	JANUS_ATTACHES=500 $(BIN)/python -m pytest tests/capture/attach/test_repeatedly.py
 
 test-gpu: .venv/.test .venv/.cuda
 	$(BIN)/python -m pytest -m gpu tests/gpu

@@ -276,7 +276,12 @@ JANUS_EXPORT bool janus_cupti_start_if_in_use(void) {
     CUcontext context;
     if (!ask || ask(&context) != CUDA_SUCCESS)
         return false;
+    /* CUPTI's own threads take this one's name, and they stay when janus has left. */
+    char name[16] = "";
+    pthread_getname_np(pthread_self(), name, sizeof name);
+    pthread_setname_np(pthread_self(), "cupti");
     janus_cupti_start();
+    pthread_setname_np(pthread_self(), name);
     return true;
 }
 

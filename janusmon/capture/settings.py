@@ -31,6 +31,7 @@ class Settings(Struct, frozen=True):
     owns_program: bool = True  # it may be stopped, and is recorded even if the launcher goes
     dumps_stacks: bool = False  # py-spy reads a process that has joined whenever it stands still
     samples_stacks: bool = False  # it reads the program and its descendants all the time
+    attached: bool = False  # it was running already
     afterwards: tuple[bytes, ...] = ()  # a command to run once the recording is whole
     bookkeeper: tuple[bytes, ...] = ()  # its command, less the viewers' socket
 

@@ -25,6 +25,7 @@ class RunInfo(Struct, frozen=True, omit_defaults=True):
     start_ns: Nanoseconds | None = None
     metrics: tuple[str, ...] = METRICS
     reported: Attributes | None = None  # the tables of a profile that has no timeline
+    attached: bool = False  # the program was running already
 
     def __post_init__(self) -> None:
         """This runs on decoding too, so an older recording's secrets are never shown."""

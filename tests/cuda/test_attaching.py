@@ -11,7 +11,7 @@ from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 from tests.cuda.machine import kernels, names_of, notices, warnings
 from tests.cuda.test_real_driver import environment
-from tests.support.attaching import Foreign, agent_threads, attached, collecting
+from tests.support.attaching import Foreign, agent_threads, attached, collecting, wait_until_left
 from tests.support.commands import JANUS, wait_for
 
 PROGRAM = """
@@ -58,7 +58,7 @@ def test_kernels_are_recorded_only_while_attached_and_cupti_is_left_free(machine
                 do(program, f"kernel name={name}", "sync")
             do(program, "kernel name=between")
             assert program.ask("do('state')") == "nobody subscribes, 0 recorded"
-            assert "janus-cupti" not in agent_threads(program.pid)
+            wait_until_left(program.pid)
             store = open_files([path]).store
             assert kernels(store) == [name]
             assert names_of(store, store.events().only(Kind.LAUNCH)) == ["cudaLaunchKernel"]

@@ -1,5 +1,6 @@
 """Programs that janus did not start, and attaching to them from the test's own process."""
 
+import ctypes
 import os
 import subprocess
 from contextlib import closing, contextmanager, suppress
@@ -10,13 +11,22 @@ from janusmon.capture.launcher.collector_process import CollectorProcess
 from janusmon.capture.settings import Settings
 from tests.support.commands import wait_for
 
+PR_SET_PTRACER = 0x59616D61
+
+
+def admit_parent(prctl=ctypes.CDLL(None).prctl):  # noqa: B008
+    """And its descendants, on a machine where Yama would keep a sibling out."""
+    prctl(PR_SET_PTRACER, os.getppid(), 0, 0, 0)
+
 
 class Foreign(subprocess.Popen):
     """It prints "ready", and ends with its input."""
 
     def __init__(self, *command, **settings):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        super().__init__([*map(str, command)], text=True, **pipes, **settings)
+        super().__init__(
+            [*map(str, command)], text=True, preexec_fn=admit_parent, **pipes, **settings
+        )
         assert self.stdout.readline() == "ready\n", self.communicate()
 
     def ask(self, line):

@@ -254,9 +254,10 @@ def has_collectives(store: Store) -> bool:
 
 
 def begins_with_the_program(run: Store) -> bool:
-    """A profiler's trace, or what `--keep` has left, may begin at any collective."""
+    """A profiler's trace, an attach, or what `--keep` has left may begin at any collective."""
     infos = [part.facts.info for part in run.parts]
-    return len({info.key for info in infos if info and info.origin == "live"}) == len(infos)
+    keys = {info.key for info in infos if info and info.origin == "live" and not info.attached}
+    return len(keys) == len(infos)
 
 
 def _strand_key(member: Participant, operation: Operation, attrs: Attributes) -> StrandKey:

@@ -92,6 +92,8 @@ class TracedFamily:
 
     def detach(self) -> set[int]:
         """Returns the processes that have not left yet. They will when they next run."""
+        if self._detaching.is_set():
+            return set()
         self._detaching.set()
         self._lease.revoke()
         deadline_s = time.monotonic() + _LEAVING_S

@@ -56,6 +56,7 @@ class Collector:
             boot=clock_id(),
             start_ns=time.monotonic_ns(),
             metrics=settings.metrics,
+            attached=settings.attached,
         )
         segments = Segments(_path(settings.path), settings.keep_bytes)
         self.recorder = Recorder(self._info, segments)

@@ -15,6 +15,7 @@ from janusmon.backends import backends
 from janusmon.capture.attach.family import TracedFamily, choose, has_loaded
 from janusmon.capture.attach.loading import Refusal
 from janusmon.capture.launcher.collector_process import CollectorProcess
+from janusmon.capture.launcher.environment import launcher_rank
 from janusmon.capture.launcher.foreground import Foreground
 from janusmon.capture.processes import is_running
 from janusmon.capture.settings import Settings
@@ -34,6 +35,10 @@ _GAUGES = tuple(metric for metric in Metric if metric in ALL_GAUGES)
 _UNTRACED = (
     "janus did not start this process, so it has gauges but no kernels. "
     "`janus attach {} --trace` loads the agent into it."
+)
+_UNALIGNED = (
+    "Each rank counts steps from when janus joined it, so under --max-overhead the ranks may trace "
+    "different steps. Their costs then add up, and fewer collectives are matched."
 )
 _UNSEEN = (
     "janus joined a program that was running, so it does not see {} kernels, NVTX ranges, warp "
@@ -93,15 +98,13 @@ def _begin(
     try:
         with ExitStack() as undo:
             chosen = choose(pid)
-            run = undo.enter_context(start(program.noting(_caveats(chosen)), capturing))
+            run = undo.enter_context(start(program.noting(_caveats(chosen, capturing)), capturing))
             # The rest were the program's already, and PYTHONPATH may be of any length.
             settings = dict(run.environment.items() - (program.environment or {}).items())
             settings.pop("PYTHONPATH", None)
             family = TracedFamily(pid, settings, run.collector.warn)
-            with ExitStack() as failing:
-                failing.callback(family.detach)
-                family.attach(chosen)
-                failing.pop_all()
+            undo.callback(family.detach)
+            family.attach(chosen)
             run.announce(pid)
             stack.enter_context(undo.pop_all())
             return run, family
@@ -135,13 +138,21 @@ def _is_ours(name: str, value: str) -> bool:
     return name.startswith("JANUS_") or "/libjanus" in value
 
 
-def _caveats(pids: list[int]) -> list[Notice]:
+def _caveats(pids: list[int], capturing: Capturing) -> list[Notice]:
     unseen = [each.title for each in backends() if each.title and not each.late_start]
     notices = [Notice(_UNSEEN.format(" or ".join(unseen)))]
     for late in filter(None, (each.late_start for each in backends())):
         if any(has_loaded(pid, [late.library]) for pid in pids):
             notices.append(Notice(late.caution))
+    if capturing.max_overhead and any(map(_is_rank, pids)):
+        notices.append(Notice(_UNALIGNED, warning=True))
     return notices
+
+
+def _is_rank(pid: int) -> bool:
+    with suppress(psutil.Error):
+        return launcher_rank(psutil.Process(pid).environ()) is not None
+    return False
 
 
 @contextmanager

@@ -96,6 +96,7 @@ def prepare(
             notices=tuple(notices),
             dumps_stacks=Metric.HOST in capturing.metrics,
             owns_program=not program.is_running,
+            attached=program.is_running,
             afterwards=_export_command(files),
             bookkeeper=tuple(map(os.fsencode, [*own_python(), "-m", _BOOKKEEPER])),
         )

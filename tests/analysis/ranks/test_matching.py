@@ -131,6 +131,21 @@ def test_sends_pair_with_their_receives(on_host):
     assert waits(found) == true_waits(job)
 
 
+def test_the_first_send_after_an_attach_is_not_taken_for_the_first_receive():
+    """Rank 1 was joined later, and missed one. With clocks 3 s apart, only the order could tell."""
+    job = Job(2)
+    for turn in range(3):
+        job.compute(0, (1 + turn) * MS)
+        job.send(0, 1)
+        if not turn:
+            joined_ns = job.now[1] - 4 * US
+    store = job.store(since_ns={1: joined_ns}, clock={1: lambda time_ns: time_ns + 3 * S})
+    assert communication(store).matched == 2  # wrongly, were it not known to be an attach
+    for part in store.parts:
+        part.facts.info = replace(part.facts.info, attached=True)
+    assert communication(store).matched == 0
+
+
 def test_bandwidth_is_that_of_nccl_tests_by_operation_and_size():
     job = Job(4)
     for size, transfer_ns in [(1000, 10 * US), (1_000_000, 100 * US)] * 5:

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import closing, suppress
+from itertools import product
 
 import psutil
 import pytest
@@ -12,7 +13,13 @@ import pytest
 from janusmon.capture import sockets
 from janusmon.model.events import Kind
 from janusmon.session.live import LiveSession
-from tests.support.attaching import Foreign, agent_threads, is_recording, wait_until_left
+from tests.support.attaching import (
+    PR_SET_PTRACER,
+    Foreign,
+    agent_threads,
+    is_recording,
+    wait_until_left,
+)
 from tests.support.commands import JANUS, ROOT, janus, wait_for
 from tests.support.terminal import Terminal
 from tests.support.watched import Recording, torch_python
@@ -33,6 +40,7 @@ for child in children:
     assert child.returncode == 0
 """
 MARKS = (
+    f"import ctypes; ctypes.CDLL(None).prctl({PR_SET_PTRACER}, {os.getpid()}, 0, 0, 0); "
     "import janusmon, select; print(flush=True); "
     "[janusmon.mark('{}') for _ in iter(lambda: select.select([0], [], [], 0.01)[0], [0])]"
 )
@@ -75,6 +83,7 @@ def test_training_and_its_forked_workers_are_recorded_until_ctrl_c(training, tmp
     assert "recorded; open it with" in said
     assert is_off(training)
     run = Recording(tmp_path / "run.janus")
+    assert run.store.info.attached
     assert (run.store.end.cut, run.store.end.exit_code) == (False, None)
     shapes = {row.attrs.get("shapes") for row in run.rows(Kind.OP, name="aten::linear")}
     assert shapes == {"[[4, 8], [8, 8], [8]]", "[[4, 8], [1, 8], [1]]"}
@@ -93,8 +102,14 @@ def test_the_ui_shows_operators_and_quitting_detaches(training, tmp_path):
     assert is_off(training)
 
 
-@pytest.mark.parametrize("moment", ["collector", "loader", "tracing", "collector dies"])
-def test_sigkill_at_any_stage_leaves_the_program_running_and_untraced(training, tmp_path, moment):
+@pytest.mark.parametrize(
+    ("moment", "number"),
+    [
+        *product(["collector", "loader", "tracing"], [signal.SIGINT, signal.SIGKILL]),
+        ("collector dies", signal.SIGKILL),
+    ],
+)
+def test_a_signal_at_any_stage_leaves_the_program_untraced(training, tmp_path, moment, number):
     def child(mark):
         for each in psutil.Process(attach.pid).children():
             with suppress(psutil.Error):
@@ -109,8 +124,9 @@ def test_sigkill_at_any_stage_leaves_the_program_running_and_untraced(training, 
                 assert attach.poll() is None
         elif moment != "collector":
             wait_for(lambda: training.ask("originals() == at_first") == "False")
-        (collector if moment == "collector dies" else attach).kill()
+        collector.kill() if moment == "collector dies" else os.killpg(attach.pid, number)
         said = attach.communicate()[1]
+    assert "Traceback" not in said
     assert ("collector stopped early" in said) == (moment == "collector dies")
     wait_for(lambda: is_off(training))
 
@@ -134,6 +150,12 @@ def test_children_are_traced_whenever_they_start_and_their_launcher_is_left_alon
         assert not any(map(is_recording, children))
         assert b"libjanus" not in (ROOT / f"/proc/{launcher.pid}/maps").read_bytes()
         launcher.finish()
+
+
+def test_a_rank_is_told_that_max_overhead_may_not_keep_in_step(tmp_path):
+    with Foreign(sys.executable, "-c", WAITS, env=os.environ | {"RANK": "3"}) as program:
+        options = "--duration=1ms", "--max-overhead=1%"
+        assert "different steps" in janus("attach", program.pid, *options, cwd=tmp_path).stderr
 
 
 def test_a_duration_detaches_and_so_does_the_programs_end(tmp_path):
