@@ -76,18 +76,19 @@ def trace(pid: int, viewing: Viewing, capturing: Capturing, duration_ns: int | N
     """
     has_ui = has_terminal() and not capturing.status_lines
     with ExitStack() as stack:
+        caught = [] if has_ui else stack.enter_context(_noting_signals())
         run, family = _begin(pid, capturing, viewing if has_ui else None, stack)
         session = stack.enter_context(closing(LiveSession(run.collector.view_socket)))
-        with _until_detached(pid, run, family, duration_ns) as over:
+        with _until_detached(pid, run, family, duration_ns, caught) as over:
             if has_ui:
                 viewing.show(session)
-                status = 0
             else:
                 interval_ns = capturing.interval_ns if capturing.status_lines else None
-                status = _report(run, session, interval_ns or _STATUS_INTERVAL_NS, over)
+                at_once = [each.text for each in run.notices]
+                print_status_lines(session, interval_ns or _STATUS_INTERVAL_NS, over, at_once)
         session.close()
         report_outputs(run, None if has_ui else partial(print_summary, run, Foreground()))
-    return status
+    return -caught[0] if caught else 0
 
 
 def _begin(
@@ -157,7 +158,11 @@ def _is_rank(pid: int) -> bool:
 
 @contextmanager
 def _until_detached(
-    pid: int, run: PreparedRun, family: TracedFamily | None, duration_ns: int | None
+    pid: int,
+    run: PreparedRun,
+    family: TracedFamily | None,
+    duration_ns: int | None,
+    caught: list[int],
 ) -> Iterator[threading.Event]:
     """Gives an event that is set when the tracing is to end, by either side."""
     over = threading.Event()
@@ -166,7 +171,7 @@ def _until_detached(
 
     def supervise() -> None:
         while not over.wait(0.02) and is_running(pid) and run.collector.is_running():
-            if deadline_ns and time.monotonic_ns() >= deadline_ns:
+            if caught or (deadline_ns and time.monotonic_ns() >= deadline_ns):
                 break
         staying.update(family.detach() if family else ())
         run.collector.let_end()
@@ -183,19 +188,21 @@ def _until_detached(
         say(f"process {each} has not answered; its tracing ends when it next runs")
 
 
-def _report(run: PreparedRun, session: LiveSession, interval_ns: int, over: threading.Event) -> int:
-    """Ctrl-C and SIGTERM detach, and leave a whole recording."""
-    caught = [signal.SIGINT]
+@contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    """So that Ctrl-C or SIGTERM leaves a whole recording. A second one ends janus at once."""
+    caught: list[int] = []
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
 
-    def interrupt(number: int, _frame: object) -> None:
-        caught.append(signal.Signals(number))
-        raise KeyboardInterrupt
+    def note(number: int, _frame: object) -> None:
+        caught.append(number)
+        signal.signal(number, signal.SIG_DFL)
 
-    before = signal.signal(signal.SIGTERM, interrupt)
     try:
-        print_status_lines(session, interval_ns, over, [each.text for each in run.notices])
-    except KeyboardInterrupt:
-        return -caught[-1]
+        for number, handler in before.items():
+            if handler != signal.SIG_IGN:
+                signal.signal(number, note)
+        yield caught
     finally:
-        signal.signal(signal.SIGTERM, before)
-    return 0
+        for number, handler in before.items():
+            signal.signal(number, handler)
