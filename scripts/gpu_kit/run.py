@@ -24,6 +24,7 @@ GROUPS = {
     "overhead": ["overhead"],
     "sampling": ["max_overhead"],
     "rules": ["busy_time"],
+    "attach": ["attach"],
     "frameworks": ["compilers", "jax", "cupy"],
     "warp": ["warp"],
     "long": ["long_runs"],

@@ -117,10 +117,10 @@ def report_overhead(report, alone, others, rounds=ROUNDS):
     for turn in range(rounds):
         for name in names[turn:] + names[:turn]:
             times_ns[name].append(runs[name]())
-    report(f"alone: {_spread([each / 1000 for each in times_ns['alone']])} µs")
+    report(f"alone: {spread([each / 1000 for each in times_ns['alone']])} µs")
     for name in others:
         pairs = zip(times_ns[name], times_ns["alone"], strict=True)
-        report(f"{name} / alone: {_spread([theirs / own for theirs, own in pairs])}")
+        report(f"{name} / alone: {spread([theirs / own for theirs, own in pairs])}")
 
 
 def report_overhead_on(workload, report, kind, *options, rounds=ROUNDS):
@@ -141,5 +141,5 @@ def report_overhead_on(workload, report, kind, *options, rounds=ROUNDS):
     report_overhead(report, lambda: workload.alone()[0].step_ns, others, rounds)
 
 
-def _spread(values):
+def spread(values):
     return f"{statistics.median(values):.3f} ({min(values):.3f} to {max(values):.3f})"

@@ -53,17 +53,20 @@ def python_for(check):
 
 
 @pytest.fixture
-def pytorch(tmp_path):
-    """Makes a Workload from its name and number of steps."""
-    python = python_for("import torch; assert torch.cuda.is_available()")
-    return partial(Workload, python, "torch_work.py", "cuda", tmp_path)
+def cuda_python():
+    return python_for("import torch; assert torch.cuda.is_available()")
 
 
 @pytest.fixture
-def busy(tmp_path):
+def pytorch(cuda_python, tmp_path):
+    """Makes a Workload from its name and number of steps."""
+    return partial(Workload, cuda_python, "torch_work.py", "cuda", tmp_path)
+
+
+@pytest.fixture
+def busy(cuda_python, tmp_path):
     """Makes a Workload from the id of a rule for busy time and a number of steps."""
-    python = python_for("import torch; assert torch.cuda.is_available()")
-    return partial(Workload, python, "busy_work.py", "cuda", tmp_path)
+    return partial(Workload, cuda_python, "busy_work.py", "cuda", tmp_path)
 
 
 @pytest.fixture

@@ -2,10 +2,12 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from janusmon.model.events import WORK, Kind
 from janusmon.session.files import open_files
+from tests.gpu.attaching import Endless, counts_between, report_visits
 from tests.gpu.comparing import (
     Tally,
     against_profiler,
@@ -19,12 +21,24 @@ from tests.gpu.test_busy_time import RULES
 from tests.gpu.workloads import Workload
 from tests.support.watched import torch_python
 
+NAMES = "aten::add_", "aten::item"
+
 
 def test_the_transformer_has_torch_profilers_operators_on_the_cpu(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # The profiler does not see the pool's threads.
     workload = Workload(torch_python(), "torch_work.py", "cpu", tmp_path, "transformer", 3)
     store, phase = against_profiler(workload, print, [Kind.OP])
     assert len(store.events(phase.window, [Kind.STEP])) == 3
+
+
+def test_every_step_has_its_operators_after_an_attach_on_the_cpu(tmp_path):
+    with Endless(torch_python(), "cpu", "graph", Kind.OP, phase_s=0.2) as program:
+        store, figures = program.visit(tmp_path / "run.janus")
+        program.finish()
+    report_visits(print, "graph", [figures])
+    events = store.events(kinds=[Kind.OP])
+    adds, ends = (events[events.name == store.catalog.find_name(x)] for x in NAMES)
+    assert np.median(counts_between(adds, ends)) == 20  # a full ring may have dropped some
 
 
 @pytest.mark.parametrize("name", ["a100-cuda-graphs", "h100-bert"])

@@ -50,7 +50,7 @@ def load(pid: int, lease: Lease) -> None:
 
 def _run_loader(pid: int, lease: Lease) -> str:
     """Not by subprocess.run, which would kill it at Ctrl-C."""
-    call = [agent_path("libjanus_attach.so"), "janus_attach_begin", lease.path]
+    call = [str(agent_path("libjanus_attach.so")), "janus_attach_begin", lease.path]
     loader = subprocess.Popen(
         [agent_path("janus_loader"), str(pid), *call],
         stdin=subprocess.DEVNULL,

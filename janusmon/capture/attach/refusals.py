@@ -3,6 +3,7 @@
 The kernel gives one error for nearly every cause. Each answer here is whole sentences.
 """
 
+import grp
 import os
 import pwd
 from contextlib import suppress
@@ -32,6 +33,7 @@ def why_denied(pid: int, proc: Path = PROC) -> str:
     return (
         _ended(pid, status)
         or _anothers(pid, status, proc)
+        or _another_group(pid, status, proc)
         or _forbids_debuggers(pid, status, proc)
         or _yama(proc)
         or _in_a_container(pid, proc)
@@ -100,6 +102,21 @@ def _anothers(pid: int, status: dict[str, str], proc: Path) -> str | None:
     return f"Process {pid} belongs to {user}. Run janus as that user; plain sudo will not do."
 
 
+def _another_group(pid: int, status: dict[str, str], proc: Path) -> str | None:
+    """As after `newgrp`. The kernel wants the real groups to agree too."""
+    own = _status(proc / "self")
+    if (gid := status["Gid"].split()[0]) == own["Gid"].split()[0] or _may_trace_all(own):
+        return None
+    group = f"#{gid}"
+    with suppress(KeyError):
+        group = printable(grp.getgrgid(int(gid)).gr_name)
+    return f"Process {pid} runs under the group {group}. Run janus under it too, as with `newgrp`."
+
+
+def _may_trace_all(status: dict[str, str]) -> bool:
+    return bool(int(status.get("CapEff", "0"), 16) & _CAP_SYS_PTRACE)
+
+
 def _forbids_debuggers(pid: int, status: dict[str, str], proc: Path) -> str | None:
     """The kernel then gives its files to root."""
     with suppress(OSError):
@@ -113,7 +130,7 @@ def _yama(proc: Path) -> str | None:
         level = (proc / "sys/kernel/yama/ptrace_scope").read_text().strip()
     except OSError:
         return None
-    is_exempt = int(_status(proc / "self").get("CapEff", "0"), 16) & _CAP_SYS_PTRACE
+    is_exempt = _may_trace_all(_status(proc / "self"))
     return None if is_exempt and level != "3" else _YAMA.get(level)
 
 

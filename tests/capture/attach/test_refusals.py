@@ -14,7 +14,7 @@ PTRACE = f"{1 << 19:016x}"
 def describe(proc, pid, uid=ME, mnt=1, pid_namespace=2, **fields):
     usual = {"Name": "python", "State": "S (sleeping)", "TracerPid": 0, "Threads": 1}
     usual |= {"Uid": f"{uid}\t{uid}\t{uid}\t{uid}", "CapEff": "0" * 16}
-    usual |= {"Seccomp": 0, "Seccomp_filters": 0}
+    usual |= {"Seccomp": 0, "Seccomp_filters": 0, "Gid": "5\t5\t5\t5"}
     (folder := proc / str(pid) / "ns").mkdir(parents=True)
     lines = [f"{key}:\t{value}\n" for key, value in (usual | fields).items()]
     (folder.parent / "status").write_text("".join(lines))
@@ -82,3 +82,8 @@ def test_a_denial_is_put_down_to_yama_only_where_it_applies(tmp_path, yama, janu
 def test_a_program_whose_files_are_not_its_users_forbids_debuggers(tmp_path):
     proc = machine(tmp_path, {"uid": OTHER}, {"uid": OTHER}, yama=1)
     assert "forbids debuggers" in why_denied(7, proc)
+
+
+def test_a_denial_is_put_down_to_a_group_that_differs(tmp_path):
+    proc = machine(tmp_path, {"Gid": "\t".join([str(OTHER)] * 4)})
+    assert f"under the group #{OTHER}" in why_denied(7, proc)

@@ -21,7 +21,7 @@ _PATIENCE_S = 5  # of a fork or an exit, which may hold the lock of a module tha
 
 class _State:
     def __init__(self) -> None:
-        self.lock: Any = _thread.RLock()  # type: ignore[attr-defined]
+        self.lock: Any = _thread.RLock()
         self.options: list[str] | None = None  # None while detached
         self.exiting = False
         self.awaited: set[str] = set()
@@ -161,7 +161,7 @@ def _before_exit() -> None:
 
 def _after_fork_in_child() -> None:
     """Only a child that has operators to record is worth a thread, which some children mind."""
-    _state.lock = _thread.RLock()  # type: ignore[attr-defined]
+    _state.lock = _thread.RLock()
     _state.sampler = None
     if _state.options is None:
         return
