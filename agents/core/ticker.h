@@ -8,7 +8,7 @@ struct janus_ticker {
     pthread_mutex_t lock;
     pthread_cond_t wake;
     pthread_t thread;
-    bool started, stopping;
+    bool started, stopping, hurried;
 };
 
 /* If it does not end in time, it is left to itself. */
@@ -38,11 +38,21 @@ static inline bool janus_ticker_wait(struct janus_ticker *ticker, int64_t period
     int64_t until_ns = janus_now() + period_ns;
     struct timespec until = {until_ns / 1000000000, until_ns % 1000000000};
     pthread_mutex_lock(&ticker->lock);
-    while (!ticker->stopping && !pthread_cond_timedwait(&ticker->wake, &ticker->lock, &until)) {
+    while (!ticker->stopping && !ticker->hurried &&
+           !pthread_cond_timedwait(&ticker->wake, &ticker->lock, &until)) {
     }
+    ticker->hurried = false;
     bool go_on = !ticker->stopping;
     pthread_mutex_unlock(&ticker->lock);
     return go_on;
+}
+
+/* Has the thread take its next turn at once. */
+static inline void janus_ticker_hurry(struct janus_ticker *ticker) {
+    pthread_mutex_lock(&ticker->lock);
+    ticker->hurried = true;
+    pthread_cond_signal(&ticker->wake);
+    pthread_mutex_unlock(&ticker->lock);
 }
 
 /* False if the thread is stuck, most likely inside the vendor's library. */

@@ -52,6 +52,11 @@ int64_t launches_oldest_ns(int64_t otherwise_ns);
 /* Returns how many launches' work never came. */
 uint64_t launches_forget(void);
 bool anything_was_launched(void);
+/* PTI has been off while the program ran, so it may not know the lists that were built before.
+ * Any thread may call this. */
+void launches_note_gap(void);
+/* Whether the program has run a list that it keeps, such as a graph. */
+bool lists_are_replayed(void);
 
 /* calls.c */
 
@@ -69,6 +74,9 @@ const struct function *function_of(uint32_t id);
 
 /* Work from before `since_ns` is another profiler's, or an earlier run's. */
 void records_begin(int64_t since_ns);
+/* Leaves out what is launched from now on, or stops doing so. */
+void records_pause(bool paused);
+bool thread_has_launched(uint32_t thread);
 void record_read(const uint8_t *record);
 void records_commit(void);
 /* About how much memory PTI has taken for the records so far, and will never free. */
@@ -92,6 +100,8 @@ size_t buffers_lent_bytes(void);
 bool reader_is_spent(void);
 /* Returns a problem, or NULL. */
 const char *reader_start(void);
+/* Follows --max-overhead. A pause waits briefly for work in flight. */
+void reader_pause(bool paused);
 /* Waits briefly for work in flight, and reads the last records. With `leaving_pti`, makes it ready
  * for another client. False if the thread is stuck, so that PTI must not be called again. */
 bool reader_stop(bool leaving_pti);

@@ -28,18 +28,32 @@ static struct replay { int64_t corr, start_ns, end_ns; } replays[RECENT_REPLAYS]
 static uint64_t replay_count;
 
 static int64_t latest_submit_ns; /* of the work that has been delivered */
-static bool launched;
+static bool launched, replayed;
+static atomic_bool had_gap;
 
 static uint8_t *state_of(int64_t corr) { return &states[(uint64_t)corr % RECENT_IDS]; }
+
+static void note_empty_replay(void) {
+    if (!had_gap)
+        return;
+    replayed = true;
+    janus_notice(true, "The kernels of XPU graphs may be missing: PTI may not know a graph that "
+                       "was built before tracing last started. Use `janus run`, without "
+                       "--max-overhead.");
+}
 
 /* A replay may have no work at all, so any later work ends the wait for it. */
 static void drop_settled(void) {
     uint32_t kept = 0;
     for (const struct launch *launch = awaited; launch < awaited + awaited_count; launch++) {
-        if (launch->replays && latest_submit_ns > launch->start_ns)
+        if (*state_of(launch->corr) != CALL_CAME)
+            continue;
+        if (launch->replays && latest_submit_ns > launch->start_ns) {
             *state_of(launch->corr) = NEITHER;
-        if (*state_of(launch->corr) == CALL_CAME)
+            note_empty_replay();
+        } else {
             awaited[kept++] = *launch;
+        }
     }
     awaited_count = kept;
 }
@@ -86,6 +100,7 @@ int64_t work_delivered(int64_t corr, const struct pti_work *work) {
     if (!replay)
         return corr;
     *state_of(replay->corr) = NEITHER;
+    replayed |= !first;
     return first ? corr : replay->corr;
 }
 
@@ -100,8 +115,15 @@ int64_t launches_oldest_ns(int64_t otherwise_ns) {
 uint64_t launches_forget(void) {
     uint64_t lost = 0;
     for (drop_settled(); awaited_count; awaited_count--)
-        lost += !awaited[awaited_count - 1].replays;
+        if (awaited[awaited_count - 1].replays)
+            note_empty_replay();
+        else
+            lost++;
     return lost;
 }
 
 bool anything_was_launched(void) { return launched; }
+
+void launches_note_gap(void) { had_gap = true; }
+
+bool lists_are_replayed(void) { return replayed; }

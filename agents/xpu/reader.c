@@ -1,5 +1,11 @@
-/* Switches PTI on and off, and between the two reads its records on a thread of our own. */
+/* Switches PTI on and off, and between the two reads its records, on a thread of our own.
+ *
+ * PTI counts the views that each thread has enabled, and goes on intercepting every call unless
+ * the same thread disables them. So this thread does both, and the program's wait for it. */
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "adapter.h"
 #include "ticker.h"
@@ -12,6 +18,10 @@ static const uint32_t views[] = {PTI_KERNEL, PTI_COPY, PTI_PEER_COPY, PTI_FILL, 
 
 static struct janus_ticker ticker;
 static atomic_bool leaving;
+static atomic_bool pause_wanted;
+static _Atomic uint32_t asking_thread; /* it waits for a start, a pause or its end; 0 if none */
+static _Atomic uint32_t start_error;
+static bool dormant; /* PTI's views are off for a pause */
 static int64_t began_ns, complete_ns;
 static uint64_t limit_mb = USUAL_LIMIT_MB;
 
@@ -26,10 +36,30 @@ static uint64_t wall_timestamp(void) {
 
 static void sleep_ns(long length_ns) { nanosleep(&(struct timespec){.tv_nsec = length_ns}, NULL); }
 
-/* The next client may crash on a buffer of ours. A flush is safe once nothing writes records. */
-static void leave_pti(void) {
+static uint32_t enable_views(void) {
+    uint32_t result = 0;
+    for (size_t at = 0; !result && at < COUNT(views); at++)
+        result = pti.ViewEnable(views[at]);
+    if (!result)
+        calls_enable();
+    return result;
+}
+
+static void disable_views(void) {
     for (size_t at = 0; at < COUNT(views); at++)
         pti.ViewDisable(views[at]);
+}
+
+/* When it is on again, PTI asks after the program's own events for any work that it still awaits.
+ * It must see them destroyed meanwhile, so a thread that then ends enables a view for good. */
+static void *keep_intercepting(void *unused) {
+    pti.ViewEnable(PTI_KERNEL);
+    return unused;
+}
+
+/* The next client may crash on a buffer of ours. A flush is safe once nothing writes records. */
+static void leave_pti(void) {
+    disable_views();
     sleep_ns(10 * MILLISECOND);
     pti.FlushAllViews();
     pti.ViewSetTimestampCallback(wall_timestamp);
@@ -50,12 +80,74 @@ static bool read_once(bool *settled) {
     return true;
 }
 
-static bool drain(void) {
-    bool settled = false;
-    for (int64_t until_ns = janus_now() + DRAIN_NS; read_once(&settled); sleep_ns(2 * MILLISECOND))
-        if (settled || janus_now() > until_ns)
+static bool drain(int64_t patience_ns, bool *settled) {
+    for (int64_t until_ns = janus_now() + patience_ns; read_once(settled); sleep_ns(MILLISECOND))
+        if (*settled || janus_now() > until_ns)
             return true;
     return false;
+}
+
+static void say_not_paused(const char *why) {
+    char text[256];
+    snprintf(text, sizeof text,
+             "PTI stays on in some of the time that --max-overhead leaves untraced, so its cost "
+             "is not limited there: %s.",
+             why);
+    janus_notice(false, text);
+}
+
+/* PTI is turned off only when it awaits no work, for the reason at `keep_intercepting`. That is
+ * sure only while the thread that launches is the one that waits for us. */
+static bool begin_pause(uint32_t thread) {
+    static int64_t patience_ns = DRAIN_NS;
+    bool settled;
+    if (!read_once(&settled))
+        return false;
+    records_pause(true);
+    bool held = !anything_was_launched() || thread_has_launched(thread);
+    if (held && !settled && !lists_are_replayed() && !drain(patience_ns, &settled))
+        return false;
+    if (lists_are_replayed()) {
+        say_not_paused("it would forget the program's graphs");
+    } else if (!held) {
+        say_not_paused("only a step that is marked by a thread that launches work can pause it");
+    } else if (!settled) {
+        say_not_paused("the GPU is too far behind the program to be waited for");
+        patience_ns = 0;
+    } else {
+        disable_views();
+        launches_note_gap();
+        janus_complete_until(0);
+        dormant = true;
+    }
+    return true;
+}
+
+/* Another client may have come, and even gone, in the pause. Its views are left as they are. */
+static bool wake(void) {
+    if (!dormant)
+        return true;
+    dormant = false;
+    janus_complete_until(complete_ns = janus_now());
+    if (!pti.ViewEnable(PTI_CALL) && buffers_are_ours() && !enable_views())
+        return true;
+    pti.ViewDisable(PTI_CALL);
+    return false;
+}
+
+static bool end_pause(void) {
+    records_pause(false);
+    return wake();
+}
+
+/* False if the records now go to somebody else, as for all of the above. */
+static bool take_turn(void) {
+    bool settled;
+    if (!asking_thread)
+        return dormant || read_once(&settled);
+    bool ours = pause_wanted ? begin_pause(asking_thread) : end_pause();
+    asking_thread = 0;
+    return ours;
 }
 
 bool reader_is_spent(void) {
@@ -64,8 +156,8 @@ bool reader_is_spent(void) {
 
 static void miss_the_rest(void) {
     launches_forget();
-    while (janus_ticker_wait(&ticker, SECOND)) {
-    }
+    while (janus_ticker_wait(&ticker, SECOND))
+        asking_thread = 0;
     janus_miss(complete_ns, janus_now());
 }
 
@@ -91,7 +183,10 @@ static void give_up(void) {
     miss_the_rest();
 }
 
-static void finish(void) {
+static void finish(bool settled) {
+    pthread_t holder;
+    if (leaving && !settled && !janus_start_thread(&holder, keep_intercepting, NULL))
+        janus_join_within(holder, 1);
     if (leaving) {
         leave_pti();
         buffers_read();
@@ -108,42 +203,63 @@ static void finish(void) {
 static void *keep_reading(void *unused) {
     pthread_setname_np(pthread_self(), "janus-xpu");
     records_begin(began_ns);
+    bool failed = (start_error = enable_views());
+    if (failed)
+        leave_pti();
+    asking_thread = 0;
+    if (failed)
+        return unused;
     bool ours = true, settled;
     while (ours && !reader_is_spent() && janus_ticker_wait(&ticker, PERIOD_NS))
-        ours = read_once(&settled);
+        ours = take_turn();
+    ours = ours && wake();
     if (ours && reader_is_spent())
         give_up();
-    else if (ours && drain())
-        finish();
+    else if (ours && drain(DRAIN_NS, &settled))
+        finish(settled);
     else
         give_way();
     return unused;
 }
 
-static uint32_t enable(void) {
-    uint32_t result = pti.ViewSetCallbacks(buffer_requested, buffer_returned);
-    if (!result)
-        result = pti.ViewSetTimestampCallback(timestamp);
-    for (size_t at = 0; !result && at < COUNT(views); at++)
-        result = pti.ViewEnable(views[at]);
-    if (!result)
-        calls_enable();
-    return result;
+static uint32_t this_thread(void) { return (uint32_t)syscall(SYS_gettid); }
+
+/* Not for ever, since the caller may hold a lock that PTI needs, such as the dynamic loader's. */
+static void await_answer(int64_t patience_ns) {
+    for (int64_t until_ns = janus_now() + patience_ns; asking_thread && janus_now() < until_ns;)
+        sleep_ns(MILLISECOND / 50);
 }
 
 const char *reader_start(void) {
     const char *limit = getenv("JANUS_PTI_LIMIT_MB");
     if (limit && atoll(limit) > 0)
         limit_mb = (uint64_t)atoll(limit);
-    began_ns = complete_ns = janus_now();
-    uint32_t result = enable();
-    janus_complete_until(complete_ns);
-    if (!result && janus_ticker_start(&ticker, keep_reading))
-        return NULL;
-    leave_pti();
+    janus_complete_until(began_ns = complete_ns = janus_now());
+    pause_wanted = false;
+    asking_thread = this_thread();
+    if (!(start_error = pti.ViewSetCallbacks(buffer_requested, buffer_returned)))
+        start_error = pti.ViewSetTimestampCallback(timestamp);
+    if (!start_error && janus_ticker_start(&ticker, keep_reading)) {
+        await_answer(DRAIN_NS);
+        if (!start_error)
+            return NULL;
+        janus_ticker_stop(&ticker);
+    } else {
+        leave_pti();
+    }
     janus_complete_until(0);
-    return result ? problem("PTI could not start (error %u from %s)", result, pti.path)
-                  : "janus could not start a thread in the program";
+    return start_error ? problem("PTI could not start (error %u from %s)", start_error, pti.path)
+                       : "janus could not start a thread in the program";
+}
+
+/* A thread that never answered the last time is stuck, and is not waited for again. */
+void reader_pause(bool paused) {
+    if (paused == pause_wanted || asking_thread)
+        return;
+    pause_wanted = paused;
+    asking_thread = this_thread();
+    janus_ticker_hurry(&ticker);
+    await_answer(2 * DRAIN_NS);
 }
 
 bool reader_stop(bool leaving_pti) {

@@ -9,6 +9,8 @@
 
 #define BATCH 256
 #define RECENT_NAMES 1024
+#define RECENT_THREADS 251
+#define LAUNCH_NS 4000 /* a guess at PTI's own cost, until step times show it */
 
 /* What PTI keeps of each piece of work, and before 1.0 also of each record, besides its name. */
 #define WORK_BYTES 128
@@ -21,8 +23,9 @@ static struct janus_event batch[BATCH];
 static size_t batched;
 
 static struct { uint32_t copies[JANUS_PTOP + 1], memset; } names;
-static uint32_t own_thread;
-static int64_t began_ns;
+static uint32_t own_thread, launching_threads[RECENT_THREADS];
+static int64_t began_ns, paused_ns, resumed_ns;
+static int64_t cost_ns; /* that the core has yet to be told of */
 static uint64_t hoarded_bytes;
 
 /* PTI frees no name, so an address stands for its text. */
@@ -39,7 +42,21 @@ void records_begin(int64_t since_ns) {
     names.memset = janus_name("Memset");
     own_thread = (uint32_t)syscall(SYS_gettid);
     began_ns = since_ns;
+    paused_ns = resumed_ns = 0;
     memset(recent_names, 0, sizeof recent_names);
+}
+
+void records_pause(bool paused) {
+    paused_ns = paused ? janus_now() : paused_ns;
+    resumed_ns = paused ? INT64_MAX : janus_now();
+}
+
+static bool is_in_pause(uint64_t time_ns) {
+    return (int64_t)time_ns >= paused_ns && (int64_t)time_ns < resumed_ns;
+}
+
+bool thread_has_launched(uint32_t thread) {
+    return launching_threads[thread % RECENT_THREADS] == thread;
 }
 
 /* PTI counts every call in 32 bits, which a busy program gets through in hours. */
@@ -57,6 +74,8 @@ static bool read_work(const struct pti_work *work, const void *queue, const uint
     event->corr = work_delivered(widen(work->correlation), work);
     event->start_ns = (int64_t)work->start_ns;
     event->end_ns = (int64_t)work->end_ns;
+    if (is_in_pause(work->submit_ns))
+        return false;
     if (!work->start_ns || work->start_ns >= work->end_ns) {
         janus_lose(JANUS_UNTIMED, 1, 0, 0);
         return false;
@@ -144,9 +163,12 @@ static bool read_call(const struct pti_call *record, struct janus_event *event) 
     event->end_ns = (int64_t)record->end_ns;
     if (record->result)
         note_failure(record->result, event);
-    if (event->kind == JANUS_LAUNCH)
+    if (event->kind == JANUS_LAUNCH) {
         launch_delivered(event, function->replays);
-    return true;
+        launching_threads[record->thread % RECENT_THREADS] = record->thread;
+        cost_ns += LAUNCH_NS;
+    }
+    return !is_in_pause(record->start_ns);
 }
 
 static bool describe(const void *record, struct janus_event *event) {
@@ -168,7 +190,9 @@ static bool describe(const void *record, struct janus_event *event) {
 
 void records_commit(void) {
     janus_emit_shared(batch, batched);
+    janus_charge(cost_ns);
     batched = 0;
+    cost_ns = 0;
 }
 
 void record_read(const uint8_t *record) {

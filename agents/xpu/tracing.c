@@ -12,7 +12,7 @@
 
 static const char no_gpu[] = "Level Zero finds no GPU; it needs Intel's driver, libze-intel-gpu1";
 
-/* Guards the rest. No callback takes it. */
+/* Guards the rest. No callback of PTI takes it. */
 static pthread_mutex_t switching = PTHREAD_MUTEX_INITIALIZER;
 static bool wanted;    /* SYCL has started, and a run wants it traced */
 static bool tracing;   /* so the reader is running */
@@ -37,7 +37,10 @@ static void at_exit(int status, UNUSED void *unused) {
         fflush(NULL);
         _exit(status);
     }
-    if (pthread_mutex_trylock(&switching))
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += 3;
+    if (pthread_mutex_timedlock(&switching, &deadline))
         return;
     switch_off(false);
     stuck = true;
@@ -78,6 +81,17 @@ static const char *check_pti(bool late) {
     return NULL;
 }
 
+static void follow_pauses(void) {
+    if (tracing)
+        reader_pause(!janus_tracing());
+}
+
+static void set_tracing(UNUSED bool on) {
+    pthread_mutex_lock(&switching);
+    follow_pauses();
+    pthread_mutex_unlock(&switching);
+}
+
 static const char *switch_on(bool late) {
     if (!wanted || tracing || !(janus_metrics() & METRICS))
         return NULL;
@@ -95,10 +109,13 @@ static const char *switch_on(bool late) {
     if (failure)
         return failure;
     if (!(failure = check_pti(late))) {
-        if (late) /* an earlier client's buffers go back to it */
-            pti.FlushAllViews();
+        if (late) {
+            pti.FlushAllViews(); /* An earlier client's buffers go back to it. */
+            launches_note_gap();
+        }
         may_take = true;
         tracing = !(failure = reader_start());
+        follow_pauses();
     }
     if (missing_since_ns)
         janus_miss(missing_since_ns, janus_now());
@@ -125,6 +142,7 @@ JANUS_EXPORT void xptiTraceInit(UNUSED unsigned major, UNUSED unsigned minor,
     if (!stream || strcmp(stream, "sycl") || atomic_flag_test_and_set(&seen))
         return;
     int saved = errno;
+    janus_pausable(set_tracing);
     pthread_mutex_lock(&switching);
     wanted = true;
     explain(switch_on(false));
@@ -149,6 +167,7 @@ JANUS_EXPORT const char *janus_xpu_check(const char **pti_path) {
 
 /* For a run that begins after SYCL has been loaded. */
 JANUS_EXPORT const char *janus_xpu_start(void) {
+    janus_pausable(set_tracing);
     pthread_mutex_lock(&switching);
     wanted = may_take = true;
     const char *failure = switch_on(true);

@@ -154,3 +154,9 @@ def test_profiles_start_late_and_leave_pti_as_they_found_it(machine, tmp_path):
         store = open_files([tmp_path / f"{name}.janus"]).store
         assert names(store, Kind.KERNEL) == {name: 3}
         assert not store.losses
+
+
+def test_work_that_outlasts_a_profile_does_not_crash_the_next(machine, tmp_path):
+    command = [sys.executable, PROGRAMS / "scenes.py", "abandoned"]
+    subprocess.run(command, check=True, timeout=120, cwd=tmp_path, env=os.environ | machine)
+    assert names(open_files([tmp_path / "second.janus"]).store, Kind.KERNEL) == {"simple": 3}

@@ -1,7 +1,7 @@
 """What SYCL does as it starts and submits work. It finds no device on the stand-in driver."""
 
 import struct
-from ctypes import CDLL, byref, c_char_p, c_size_t, c_uint, c_uint64, c_void_p, cast
+from ctypes import CDLL, byref, c_bool, c_char_p, c_size_t, c_uint, c_uint64, c_void_p, cast
 
 FOREVER = 2**64 - 1
 ze = CDLL("libze_loader.so.1")
@@ -13,6 +13,13 @@ def start_sycl():
     xpti.xptiFrameworkInitialize()
     for stream in (b"ur.call", b"sycl", b"sycl.debug"):
         xpti.xptiInitialize(stream, 1, 0, b"1.0")
+
+
+def is_intercepted():
+    """Whether calls pass through the loader's tracing layer, and so through PTI."""
+    enabled = c_bool()
+    call("zelGetTracingLayerState", byref(enabled))
+    return enabled.value
 
 
 def call(name, *arguments):
@@ -63,6 +70,11 @@ class Gpu:
     def regular_list(self):
         return List(create("zeCommandListCreate", *self.both, description(0xF)))
 
+    def event(self):
+        visible_to_host = description(0x10, struct.pack("II", 1, 1))
+        pool = create("zeEventPoolCreate", self.context, visible_to_host, 1, byref(self.device))
+        return create("zeEventCreate", pool, description(0x11))
+
     def queue(self):
         return create("zeCommandQueueCreate", *self.both, description(0xE))
 
@@ -71,9 +83,9 @@ class List:
     def __init__(self, handle):
         self.handle = handle
 
-    def launch(self, kernel, length_ns):
+    def launch(self, kernel, length_ns, event=None):
         groups = struct.pack("III", length_ns, 1, 1)
-        return ze.zeCommandListAppendLaunchKernel(self.handle, kernel, groups, None, 0, None)
+        return ze.zeCommandListAppendLaunchKernel(self.handle, kernel, groups, event, 0, None)
 
     def copy(self, source, target, size):
         arguments = target, source, c_size_t(size), None, 0, None

@@ -7,8 +7,9 @@ import select
 import sys
 import threading
 import time
+from itertools import pairwise
 
-from level_zero import Gpu, call, start_sycl
+from level_zero import Gpu, call, is_intercepted, start_sycl
 
 
 def simple(name="simple", count=3):
@@ -189,8 +190,83 @@ def profiles():
         with janusmon.profile(activities=["xpu"], output=f"{name}.janus") as profile:
             assert not profile.unavailable
             simple(name)
+        assert not is_intercepted()
         simple("outside")
     other_profile()
+
+
+def abandoned():
+    """A profile ends before its work does, and the work's event is gone before the next."""
+    import janusmon
+
+    gpu = Gpu()
+    stream, event = gpu.immediate_list(), gpu.event()
+    with janusmon.profile(activities=["xpu"], output="first.janus"):
+        stream.launch(gpu.kernel("long"), 3_000_000_000, event)
+    stream.wait()
+    call("zeEventDestroy", event)
+    with janusmon.profile(activities=["xpu"], output="second.janus"):
+        simple()
+
+
+def train(step):
+    """Prints, for each step, whether it was to be traced and whether PTI was on."""
+    import janusmon
+
+    core = ctypes.CDLL(os.environ["JANUS_CORE_LIBRARY"])
+    core.janus_tracing.restype = ctypes.c_bool
+    states = []
+    while sum(a < b for (a, _), (b, _) in pairwise(states)) < 3:
+        states.append([core.janus_tracing(), is_intercepted()])
+        step(len(states) - 1, states[-1][0])
+        janusmon.step()
+    print(json.dumps(states))
+
+
+def steps():
+    """Each step leaves its work running, and the next destroys that work's event."""
+    gpu = Gpu()
+    stream, events = gpu.immediate_list(), []
+
+    def step(number, _):
+        stream.wait()
+        while events:
+            call("zeEventDestroy", events.pop())
+        events.append(gpu.event())
+        stream.launch(gpu.kernel(f"step{number}"), 5_000_000, events[0])
+
+    train(step)
+
+
+def graph_steps(when_traced=True):
+    gpu = Gpu()
+    stream, queue, graphs = gpu.immediate_list(), gpu.queue(), []
+
+    def step(number, traced):
+        if not graphs and traced == when_traced:
+            graphs.append(gpu.regular_list())
+            graphs[0].launch(gpu.kernel("node"), 5_000_000)
+            call("zeCommandListClose", graphs[0].handle)
+        for graph in graphs:
+            graph.run_on(queue)
+        stream.launch(gpu.kernel(f"step{number}"), 5_000_000)
+        stream.wait()
+
+    train(step)
+
+
+def late_graph_steps():
+    graph_steps(when_traced=False)
+
+
+def delegated_steps():
+    def step(number, _):
+        worker = threading.Thread(target=simple, args=[f"step{number}", 1])
+        worker.start()
+        worker.join()
+        time.sleep(0.005)
+
+    train(step)
 
 
 def reader_ns():
@@ -213,6 +289,6 @@ def measure():
         print(0, reader_ns() - before_ns, 0, flush=True)
 
 
-if sys.argv[1] not in ("second", "profiles"):
+if sys.argv[1] not in ("second", "profiles", "abandoned"):
     start_sycl()
 globals()[sys.argv[1]]()

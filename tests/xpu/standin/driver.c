@@ -47,7 +47,7 @@ struct _ze_event_pool_handle_t {
 struct _ze_event_handle_t {
     ze_event_pool_handle_t pool;
     _Atomic uint64_t start_ns, end_ns;
-    bool untimed;
+    bool untimed, destroyed;
 };
 struct _ze_command_queue_handle_t {
     _Atomic uint64_t busy_until_ns;
@@ -300,7 +300,11 @@ static ze_result_t wait_for_event(ze_event_handle_t event, uint64_t patience_ns)
     return wait_until(event->end_ns, patience_ns);
 }
 
+static ze_result_t destroy_event(ze_event_handle_t event) { return GIVE(&event->destroyed, true); }
+
 static ze_result_t event_status(ze_event_handle_t event) {
+    if (event->destroyed) /* Intel's driver would read memory that it has freed. */
+        abort();
     return now_ns() < event->end_ns ? ZE_RESULT_NOT_READY : OK;
 }
 
@@ -404,9 +408,10 @@ TABLE(CommandList, command_list, .pfnCreate = new_list, .pfnCreateImmediate = ne
       .pfnAppendWaitOnEvents = SUCCEED)
 TABLE(EventPool, event_pool, .pfnCreate = new_pool, .pfnDestroy = SUCCEED,
       .pfnGetFlags = pool_flags, .pfnGetContextHandle = pool_context)
-TABLE(Event, event, .pfnCreate = new_event, .pfnDestroy = SUCCEED, .pfnGetEventPool = event_pool,
-      .pfnHostReset = reset_event, .pfnHostSynchronize = wait_for_event,
-      .pfnQueryStatus = event_status, .pfnQueryKernelTimestamp = event_times)
+TABLE(Event, event, .pfnCreate = new_event, .pfnDestroy = destroy_event,
+      .pfnGetEventPool = event_pool, .pfnHostReset = reset_event,
+      .pfnHostSynchronize = wait_for_event, .pfnQueryStatus = event_status,
+      .pfnQueryKernelTimestamp = event_times)
 TABLE(Module, module, .pfnCreate = new_module, .pfnDestroy = SUCCEED)
 TABLE(Kernel, kernel, .pfnCreate = new_kernel, .pfnDestroy = SUCCEED, .pfnGetName = kernel_name,
       .pfnGetProperties = SUCCEED, .pfnSetGroupSize = set_group,
