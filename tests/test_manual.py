@@ -1,9 +1,11 @@
-"""The manual's examples run, its links lead somewhere, and what it says to type exists."""
+"""The manual's examples run, its links lead somewhere, and what it says to type exists.
 
-import os
+After a change to a report, `python -m tests.test_manual [PAGE...]` renews the output shown.
+"""
+
 import re
-import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import click
@@ -11,38 +13,42 @@ import pytest
 
 from janusmon.cli.main import janus as root
 from tests.support.commands import ROOT, need
+from tests.support.manual import SAMPLES, Example, examples_in, run_examples, shell
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
-def shell(script, folder, program="sh"):
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    result = subprocess.run(
-        [program, "-ec", script], cwd=folder, env=environment, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout + result.stderr
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
-def test_getting_started_runs_as_written(tmp_path):
-    (tmp_path / "train.py").write_text(*blocks("getting-started.md", "python"))
-    _, asked, checked = (shell(block, tmp_path) for block in blocks("getting-started.md", "sh"))
-    assert "decode frame" in asked
-    assert re.search("host-starved.*load batch", checked)
+@pytest.mark.parametrize("page", [*filter(examples_in, PAGES)], ids=name_of)
+def test_the_commands_print_what_the_page_shows(page, tmp_path):
+    for example, printed in run_examples(examples_in(page), tmp_path):
+        assert example.is_shown_by(printed), f"{example}\nbut it prints:\n{printed}"
 
 
 @pytest.mark.parametrize(
-    ("page", "said"), [("commands.md", "hello\n--metrics=its-own\n"), ("long-runs.md", "sleep 1")]
+    ("command", "printed", "holds"),
+    [
+        ("janus profile analyze demo.janus", "A step takes 5 ms.\nmore\nstall\n", True),
+        ("janus profile analyze demo.janus", "A step takes 6 ms.\nstall\n", False),
+        ("janus profile analyze demo.janus", "stall\nA step takes 5 ms.\n", False),
+        ("janus run train.py 0", "A step takes 1.25 s.\nstall\n", True),
+        ("janus run train.py 0", "A step takes 5 ms.\nhang\n", False),
+    ],
 )
-def test_other_examples_run_as_written(tmp_path, page, said):
-    assert said in shell("".join(blocks(page, "sh")), tmp_path)
+def test_only_cuts_and_the_figures_of_a_new_run_may_differ(command, printed, holds):
+    assert Example(command, "A step takes 5 ms.\n...\nstall\n").is_shown_by(printed) == holds
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_program_that_getting_started_shows_is_the_one_that_it_runs():
+    [shown] = re.findall(r"```python\n(.*?)```", (DOCS / "getting-started.md").read_text(), re.S)
+    assert shown in (SAMPLES / "train.py").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -53,9 +59,9 @@ def test_links_lead_somewhere(page):
     assert page.parent == ROOT or f"(docs/{page.name})" in PAGES[0].read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_command_shown_has_the_options_it_is_shown_with(page):
-    for line in re.findall(r"(?:^|`)janus ([^`#\n]*)", page.read_text(), re.MULTILINE):
+    for line in re.findall(r"(?:^|^\$ |`)janus ([^`#\n]*)", page.read_text(), re.MULTILINE):
         command, words = root, line.split()
         while (
             isinstance(command, click.Group) and words and words[0] in command.list_commands(None)
@@ -79,7 +85,20 @@ def test_every_command_shown_has_the_options_it_is_shown_with(page):
     ],
 )
 def test_bash_completes_commands_options_and_choices(tmp_path, typed, offered):
-    (line,) = re.findall(r"\| bash \| `(.*)`", (ROOT / "docs/commands.md").read_text())
+    (line,) = re.findall(r"\| bash \| `(.*)`", (DOCS / "commands.md").read_text())
     words = f"COMP_WORDS=({typed}); COMP_CWORD={typed.count(' ')}"
     script = f'{line}; {words}; _janus_completion janus; echo "${{COMPREPLY[@]}}"'
-    assert shell(script, tmp_path, need("bash")).split() == [offered]
+    assert shell(script, tmp_path, need("bash")).stdout.split() == [offered]
+
+
+def renew(page):
+    with tempfile.TemporaryDirectory() as folder:
+        for example, printed in run_examples(examples_in(page), folder):
+            if example.repeats_exactly and not example.is_shown_by(printed):
+                new = example.renewed(printed)
+                page.write_text(page.read_text().replace(str(example), str(new)))
+
+
+if __name__ == "__main__":
+    for each in [Path(name) for name in sys.argv[1:]] or PAGES:
+        renew(each)

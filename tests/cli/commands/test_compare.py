@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import janus
-from tests.support.manual import run_examples
 from tests.support.programs import MS, Program
 
 PIPELINE = Path(__file__).parent / "programs/pipeline.py"
@@ -75,9 +74,6 @@ def test_real_arrays_are_held_to_the_tolerance(tmp_path):
     assert "float32 → float16" in text
     [values] = compared(tmp_path / "old", tmp_path / "off", "--tolerance=1%", status=1)["tensors"]
     assert values["difference"] == pytest.approx(0.05, abs=1e-5)
-    for name in ("old", "new"):
-        (tmp_path / f"{name}.janus").write_bytes((tmp_path / "old").read_bytes())
-    run_examples("comparing.md", tmp_path)
 
 
 @pytest.mark.parametrize("format", ["text", "markdown", "csv", "json"])

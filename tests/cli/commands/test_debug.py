@@ -17,7 +17,6 @@ from janusmon.model.events import Direction, Events, Flag, Kind
 from janusmon.model.facts import Loss
 from janusmon.session.live import LiveSession
 from tests.support.commands import JANUS, janus, need, wait_for
-from tests.support.manual import run_examples
 from tests.support.runs import RunBuilder
 
 MS = 10**6
@@ -167,10 +166,3 @@ def test_an_empty_run_says_what_it_lacks(tmp_path):
     picture = janus("debug", "memory", tmp_path, "--visualize").stdout
     assert texts(picture) == ["The run recorded no use of memory."]
     assert "no device work" in janus("debug", "graph", tmp_path, status=2).stderr
-
-
-def test_the_examples_in_the_manual_run(recording):
-    (recording.parent / "dumps").mkdir(exist_ok=True)
-    (recording.parent / "dumps/trace_0").write_text('{"version": "2.10"}')
-    run_examples("debugging.md", recording.parent)
-    assert (recording.parent / "step.dot").read_text().startswith("digraph")

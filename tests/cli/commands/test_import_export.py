@@ -144,13 +144,12 @@ def test_the_commands_in_the_manual_run(tmp_path):
         write(tmp_path / f"traces/rank-{rank}.json", [kernel("k", 1, 1)], **header)
     write(tmp_path / "trace.json", [kernel("k", 1, 1)])
     write(tmp_path / "warps.json", [span("load", 0, 64)])
-    record(tmp_path / "run.janus")
     manual = (ROOT / "docs/formats.md").read_text()
-    commands = "".join(re.findall(r"```sh\n(.*?)```", manual, re.S)).splitlines()
+    # The CSV files would have to come from the vendors' own profilers.
+    lines = "".join(re.findall(r"```sh\n(.*?)```", manual, re.S)).splitlines()
+    commands = [each for each in lines if each.startswith("janus ") and ".csv" not in each]
     assert commands
     for command in commands:
-        if "parquet" in command:
-            pytest.importorskip("pyarrow")
         janus(*shlex.split(command, comments=True)[1:], cwd=tmp_path)
 
 

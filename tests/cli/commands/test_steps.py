@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from tests.support.commands import JANUS, janus
-from tests.support.manual import run_examples
 from tests.support.programs import MS
 from tests.support.training import Training
 
@@ -60,10 +59,9 @@ def test_a_reader_that_stops_early_is_no_error(folder):
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
-def test_the_examples_run_and_write_over_nothing(tmp_path):
-    pytest.importorskip("pyarrow")
+def test_it_writes_over_nothing(tmp_path):
     Training(10).record(path=tmp_path / "run.janus")
-    run_examples("steps.md", tmp_path)
+    (tmp_path / "steps.parquet").touch()
     for output in (["steps.parquet"], ["run.janus", "--force"]):
         result = janus(
             "profile", "steps", "run.janus", "--format=csv", "-o", *output, status=2, cwd=tmp_path
