@@ -18,6 +18,7 @@ from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 from tests.cuda import building as cuda
 from tests.rocm import building as rocm
+from tests.xpu import building as xpu
 
 _LAUNCHES = 256 * 400
 _ROUNDS = 9
@@ -52,10 +53,18 @@ def _rocm(folder: Path) -> _Player:
     return _Player([rocm.player(folder, "-DREAL_CLOCK")], {"JANUS_ROCM": "1"})
 
 
+def _xpu(folder: Path) -> _Player:
+    """PTI is the real one, so whatever it does on the adapter's thread is counted too."""
+    if not (xpu.DEPS / "headers").exists():
+        raise Unavailable(".deps/xpu is missing; .ci/setup/xpu.sh installs it")
+    return _Player([sys.executable, xpu.PROGRAMS / "scenes.py", "measure"], xpu.machine(folder))
+
+
 _PEER = "CUPTI"
 _ADAPTERS: dict[str, Callable[[Path], _Player]] = {
     _PEER: _cupti,
     "ROCm": _rocm,
+    "XPU": _xpu,
 }
 
 
