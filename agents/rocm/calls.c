@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "addresses.h"
+#include "awaited.h"
 #include "functions.h"
 #include "pending.h"
 #include "symbols.h"
@@ -171,6 +172,8 @@ static void leave(struct thread *thread, const struct sdk_hip_call *call) {
         note_success(thread);
 }
 
+void calls_switch(UNUSED bool on) { captures = 0; }
+
 void on_call(struct sdk_callback record, UNUSED uint64_t *kept, UNUSED void *data) {
     struct thread *thread = &current;
     if (thread->function) {
@@ -179,7 +182,7 @@ void on_call(struct sdk_callback record, UNUSED uint64_t *kept, UNUSED void *dat
             thread->function = NULL;
         }
     } else if (record.phase == SDK_ENTER && (uint32_t)record.operation < MAX_FUNCTIONS &&
-               functions[record.operation].role && wanted(ANY)) {
+               functions[record.operation].role && wanted(ANY) && janus_tracing()) {
         thread->function = &functions[record.operation];
         thread->corr = record.corr;
         enter(thread, record.payload);
@@ -190,11 +193,16 @@ static int64_t begun_ns(const struct thread *thread) {
     return thread->function ? thread->event.start_ns : janus_now();
 }
 
+/* Work is traced with its call, even if a pause has begun since. */
+static bool is_ours(const struct thread *thread) {
+    return thread->function || (janus_tracing() && (thread->stream_depth || !opencl_is_traced()));
+}
+
 int on_request(UNUSED uint64_t thread_id, UNUSED uint64_t context, uint32_t kind,
                UNUSED int32_t operation, uint64_t corr, uint64_t *external, UNUSED void *data) {
     const struct thread *thread = &current;
     struct ticket ticket = {.stream = NO_STREAM};
-    if (wanted(WORK)) {
+    if (wanted(WORK) && is_ours(thread)) {
         if (atomic_load_explicit(&expecting_first_work, RELAXED) &&
             atomic_exchange(&expecting_first_work, false))
             on_first_work();

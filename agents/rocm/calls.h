@@ -8,6 +8,9 @@ sdk_on_callback on_stream, on_call;
 sdk_on_request on_request;
 sdk_on_callback on_enqueue;
 
+/* For a pause and its end, in which a capture may end unseen. */
+void calls_switch(bool on);
+
 /* Called as work is enqueued, for as long as `expecting_first_work` is set. */
 extern atomic_bool expecting_first_work;
 extern void (*on_first_work)(void);

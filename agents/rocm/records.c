@@ -3,6 +3,7 @@
 #include "records.h"
 
 #include "allocations.h"
+#include "awaited.h"
 #include "hash.h"
 #include "pending.h"
 #include "symbols.h"
@@ -156,8 +157,8 @@ static bool read_copy(const struct sdk_copy_record *record, struct janus_event *
 }
 
 static bool read_memory(const struct sdk_allocation_record *record, struct janus_event *event) {
-    return take_times(event, record->end, record->end) && read_allocation(record, event) &&
-           wanted(JANUS_METRIC_MEMORY);
+    return !only_opencl_allocates() && take_times(event, record->end, record->end) &&
+           read_allocation(record, event) && wanted(JANUS_METRIC_MEMORY);
 }
 
 static bool read_record(const struct sdk_header *header, struct janus_event *event) {

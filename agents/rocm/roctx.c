@@ -1,7 +1,7 @@
 /* ROCTx marks and ranges, from either of AMD's two libraries. Each has its own stack and ids. */
 #include "roctx.h"
 
-#include "loaded.h"
+#include "awaited.h"
 #include "operators.h"
 
 enum library { NEWER, OLDER };
@@ -68,37 +68,15 @@ static int on_older(uint32_t domain, uint32_t operation, const struct roctx_data
     return 0;
 }
 
-/* Older C libraries leave the list of libraries locked in a child that is forked during a walk. */
-static pthread_mutex_t looking = PTHREAD_MUTEX_INITIALIZER;
-static void before_fork(void) { pthread_mutex_lock(&looking); }
-static void after_fork(void) { pthread_mutex_unlock(&looking); }
-
-__attribute__((constructor)) static void on_load(void) {
-    pthread_atfork(before_fork, after_fork, after_fork);
-}
-
-static int count_loads(struct dl_phdr_info *object, UNUSED size_t size, void *loads) {
-    *(unsigned long long *)loads = object->dlpi_adds;
-    return 1;
-}
-
 void roctx_look(void) {
-    static unsigned long long loads_seen;
-    static bool found;
-    struct search search = {.stem = "libroctx64"};
-    unsigned long long loads = 0;
-    if (found)
+    static struct awaited older = {.search.stem = "libroctx64"};
+    if (older.found || !has_arrived(&older))
         return;
-    pthread_mutex_lock(&looking);
-    dl_iterate_phdr(count_loads, &loads);
-    found = loads != loads_seen && dl_iterate_phdr(match_library, &search);
-    loads_seen = loads;
-    pthread_mutex_unlock(&looking);
-    void *library = found ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *library = dlopen(older.search.path, RTLD_LAZY | RTLD_NOLOAD);
     void (*listen)(__typeof__(on_older) *) =
         library ? dlsym(library, "roctxRegisterTracerCallback") : NULL;
     if (listen)
         listen(on_older);
-    else if (found)
+    else
         dlerror();
 }

@@ -51,6 +51,10 @@ static void begin_work(void) {
     int saved = errno;
     janus_complete_until(janus_now());
     start_flushing();
+    /* Only the adapter pauses. Starting the SDK again on live queues has hung programs. */
+    if (janus_pausable(calls_switch))
+        janus_notice(false, "rocprofiler-sdk cannot be paused safely, so its own cost for each "
+                            "launch stays in every step, and --max-overhead limits the rest.");
     errno = saved;
 }
 
@@ -119,7 +123,6 @@ static int initialize(UNUSED void *finalize_early, UNUSED void *data) {
              refused, status);
     } else {
         tracing = recording = true;
-        janus_unpausable("pausing rocprofiler-sdk can stall the program's queues");
         pthread_atfork(NULL, NULL, after_fork_in_child);
         roctx_look();
         start_flushing();

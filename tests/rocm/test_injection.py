@@ -53,8 +53,14 @@ def test_the_users_tools_stay_first_and_keep_their_sdk(driver):
 
 def test_a_path_that_the_sdk_would_split_is_not_given_to_it(driver, monkeypatch):
     monkeypatch.setattr(injection, "agent_path", lambda name: f"/a:b/{name}")
-    (notice,) = injection.add(environment := {})
+    (notice,) = injection.add(environment := {}, ["program"])
     assert environment == {} and "colon in /a:b/" in notice.text
+
+
+def test_a_container_that_may_lack_our_files_is_not_given_their_paths(driver):
+    command = ["srun", "/usr/bin/apptainer", "exec", "image.sif", "python"]
+    (notice,) = injection.add(environment := {}, command)
+    assert environment == {} and "to which apptainer does not" in notice.text
 
 
 def test_without_the_forwarder_register_would_abort_the_program(machine):
@@ -166,7 +172,46 @@ def test_the_self_test_takes_hips_copy_kernels_for_copies(machine, monkeypatch, 
     assert self_test(device).status == status
 
 
-def test_a_limit_on_overhead_pauses_nothing_and_says_so(machine):
-    run = machine.play("kernel count=50", options=["--max-overhead=1%"])
-    assert run.counts(Kind.KERNEL) == {"kernel": 50}
-    assert "pausing rocprofiler-sdk can stall" in run.notices
+STEPS = """
+import ctypes, os, sys, janusmon
+hip, core = ctypes.CDLL(sys.argv[1]), ctypes.CDLL(os.environ["JANUS_CORE_LIBRARY"])
+for step in range(200):
+    if core.janus_tracing() & 0xFF:
+        print(step)
+    hip.standin_do(b"kernel count=20 name=%d" % step)
+    hip.standin_do(b"kernel api=none name=%d" % step)
+    for line in b"copy", b"call api=hipStreamSynchronize", b"mark name=here":
+        hip.standin_do(line)
+    hip.standin_do(b"allocate address=%d bytes=8" % (8 + 8 * step))
+    janusmon.step()
+"""
+
+
+def test_untraced_steps_keep_only_their_ranges_and_memory_and_the_sdk_is_not_restarted(machine):
+    hip, machine.player = machine.player.with_name("libamdhip64.so.7"), sys.executable
+    run = machine.play(preload=["-c", STEPS, hip], options=["--max-overhead=0.01%"])
+    traced = run.result.stdout.split()
+    assert 6 <= len(traced) < 200
+    assert run.counts(Kind.KERNEL) == dict.fromkeys(traced, 21)
+    each = [len(run.rows(kind)) / len(traced) for kind in (Kind.LAUNCH, Kind.COPY, Kind.SYNC)]
+    assert each == [21, 1, 1]
+    assert len(run.rows(Kind.MARK, name="here")) == len(run.rows(Kind.MEMORY)) == 200
+    assert not run.store.losses and not run.store.unsettled
+    assert "its own cost for each launch stays in every step" in run.notices
+
+
+@pytest.mark.parametrize("layered", [False, True])
+def test_work_that_the_opencl_layer_records_is_not_recorded_twice(machine, layered):
+    libraries = machine.own_copy().parent
+    runtime = (libraries / "libamdhip64.so.7").rename(libraries / "libamdocl64.so.2")
+    loaded = [agent_path("libjanus_opencl.so")] * layered + [runtime]
+    script = """
+import ctypes, sys
+runtime = [*map(ctypes.CDLL, sys.argv[1:])][-1]
+for line in b"kernel api=none", b"allocate api=none address=8 bytes=8", b"kernel name=by HIP":
+    runtime.standin_do(line)
+"""
+    machine.player = sys.executable
+    run = machine.play(preload=["-c", script, *loaded])
+    assert run.counts(Kind.KERNEL) == {"by HIP": 1} | ({} if layered else {"kernel": 1})
+    assert len(run.rows(Kind.MEMORY)) == (not layered)

@@ -24,7 +24,7 @@ class RocmBackend(DrmBackend):
         injection.remove(environment)  # an outer janus may have chosen otherwise
         if tracing.switches.get("--no-rocprofiler") or FROM_DEVICE_APIS.isdisjoint(tracing.metrics):
             return []
-        return injection.add(environment)
+        return injection.add(environment, tracing.command)
 
     def checks(self, agent_works: bool) -> Iterable[Check]:
         from janusmon.backends.rocm.checks import check_rocm

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +18,7 @@ _SDK_PATH = "ROCPROFILER_REGISTER_LIBRARY"
 _SDK_SETS_PATH = "ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY"
 _ADAPTER = "libjanus_rocm.so"
 _FORWARDER = "libjanus_rocm_forwarder.so"
+_CONTAINERS = {"apptainer", "singularity", "shifter", "ch-run"}  # They pass the environment on.
 _TOO_LATE = "{}, and cannot be joined later; run the program under `janus run`"
 
 
@@ -25,13 +26,19 @@ def has_driver(environment: Mapping[str, str]) -> bool:
     return environment.get(INSIST) == "1" or os.path.exists(KFD)
 
 
-def add(environment: dict[str, str]) -> list[Notice]:
+def add(environment: dict[str, str], command: Sequence[str]) -> list[Notice]:
     """The forwarder and the adapter say what is missing, so other programs hear nothing."""
     if not has_driver(environment):
         return []
     adapter = str(agent_path(_ADAPTER))
     if ":" in adapter:  # The SDK would split it, and abort the program at the first half.
         return [Notice(f"No ROCm kernels: {_TOOLS} cannot hold the colon in {adapter}.", True)]
+    if starter := next((word for word in command if Path(word).name in _CONTAINERS), None):
+        text = (
+            f"No ROCm kernels: ROCm would abort a program to which {Path(starter).name} does not "
+            "show janus's files. Run janus inside the container."
+        )
+        return [Notice(text, True)]
     others = _tools(environment)
     environment[_TOOLS] = _listed([*others, adapter])  # Some tools insist on being first.
     if not others and not environment.get(_SDK_PATH):  # Other tools get the SDK that they would.
