@@ -29,6 +29,7 @@ from janusmon.analysis.host.stacks import Host
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Events, Ints, Kind, Mask
 from janusmon.model.intervals import Intervals, Window
+from janusmon.model.vendors import Words, vendor_of
 
 MAX_STEP_BUDGETS = 500
 
@@ -90,6 +91,13 @@ class DeviceView:
     def source(self) -> int:
         """The process that gives it most work."""
         return int(np.bincount(self.catalog.lane_sources()[self.submitted.work.lane]).argmax())
+
+    @property
+    def words(self) -> Words:
+        """Those of the device's vendor."""
+        if self.device is None:
+            return Words()
+        return vendor_of(self.catalog.devices[self.device]).words
 
     def late(self, gaps: Ints) -> Intervals:
         """When nothing was queued, in these gaps."""

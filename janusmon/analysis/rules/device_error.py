@@ -14,12 +14,7 @@ from janusmon.model.demangle import demangle
 from janusmon.model.entities import Attributes
 from janusmon.model.events import Events, Kind
 from janusmon.model.intervals import Window
-
-_ADVICE = (
-    "The call only reported the error; earlier work caused it. Run again with "
-    "CUDA_LAUNCH_BLOCKING=1 to stop at the launch that fails, or under compute-sanitizer to get "
-    "the line. Indices out of range are the usual cause."
-)
+from janusmon.model.vendors import vendor_of_error
 
 
 def find(inquiry: Inquiry) -> Iterator[Finding]:
@@ -41,7 +36,9 @@ def find(inquiry: Inquiry) -> Iterator[Finding]:
         f"{call} returned {error}, which ends all device work",
         f"{call} returned {error}{code} on {lane_label(catalog, first.lane)}. No device work of "
         f"this process can succeed after that. {_suspects(attrs)}{more}",
-        _ADVICE,
+        "The call only reported the error; earlier work caused it. Run again with "
+        f"{vendor_of_error(error).words.finding_a_fault}. Indices out of range are the usual "
+        "cause.",
         Instance(
             Window(first.start_ns, first.end_ns),
             first.lane,

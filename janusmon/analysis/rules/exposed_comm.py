@@ -28,7 +28,7 @@ _UNSPLIT = (
 _TRANSFER = (
     f"{_OVERLAP}; send less (lower precision, gradient accumulation). If the bandwidth is far "
     "below the links', gather small messages into larger ones, and check the route with "
-    "NCCL_DEBUG=INFO. `--focus=communication` has it by size."
+    "{}. `--focus=communication` has it by size."
 )
 _WAITING = (
     "Faster links will not help. Even out the ranks: balance batches by length or size, and make "
@@ -95,7 +95,7 @@ def _split(inquiry: Inquiry, finding: Finding, view: DeviceView, blamed_ns: int)
         finding,
         summary=finding.summary + f": mostly {what}" * (waits or whole),
         evidence=finding.evidence.removesuffix(_INFERRED) + evidence,
-        advice=_WAITING if waits else _TRANSFER,
+        advice=_WAITING if waits else _TRANSFER.format(view.words.collectives_log),
     )
 
 

@@ -72,5 +72,5 @@ def host_advice(cause: HostCause, name: str | None, occasional: bool = False) ->
         else "Prepare the next step while this one runs, on another thread, or do less here."
     )
     if name is None:
-        advice += " To see which code this is, add janusmon.scope or NVTX ranges, or --with-stack."
+        advice += " To see which code this is, add ranges with janusmon.scope, or --with-stack."
     return advice

@@ -38,8 +38,9 @@ def find(loaded: LoadedWindow) -> Iterator[Finding]:
         f"call asked for. They ran beside kernels for {amount(loaded, time.total_ns)}, and through "
         f"{percent(waited_ns, int(kernels.duration_ns[own].sum()))} of {brief(text)}. They look "
         "hidden, but a kernel waits for each page that it faults on.",
-        "Prefetch the data before the kernel needs it (cudaMemPrefetchAsync), keep the host from "
-        "touching it between kernels, or use device memory. If pages are being evicted, use less.",
+        f"Prefetch the data before the kernel needs it ({view.words.prefetching}), keep the host "
+        "from touching it between kernels, or use device memory. If pages are being evicted, use "
+        "less.",
         loaded.instance(kernels.row(int(np.where(own, inside_ns, -1).argmax()))),
         name=text,
     )

@@ -19,7 +19,8 @@ _FLOOR_NS = 20_000  # a kernel this short would gain little from more blocks
 
 @in_usual_steps
 def find(loaded: LoadedWindow) -> Iterator[Finding]:
-    if not any(_is_gpu(loaded, view.device) for view in loaded.devices):
+    gpus = [view for view in loaded.devices if _is_gpu(loaded, view.device)]
+    if not gpus:
         return
     savings = [(_saving_ns(shape), shape) for shape in kernel_shapes(loaded, _SHAPES)]
     saving_ns = loaded.saving(each_ns for each_ns, _ in savings)
@@ -29,15 +30,16 @@ def find(loaded: LoadedWindow) -> Iterator[Finding]:
     assert worst.occupancy is not None
     blocks, fill = worst.occupancy.blocks, worst.occupancy.sm_fill
     others = sum(each_ns > 0 for each_ns, _ in savings) - 1
+    units, block = gpus[0].words.units, gpus[0].words.block
     yield Finding(
         RuleId.SMALL_GRID,
         saving_ns,
-        f"{brief(worst.name)} uses {blocks} of {round(blocks / fill)} SMs",
+        f"{brief(worst.name)} uses {blocks} of {round(blocks / fill)} {units}",
         f"It ran alone for {amount(loaded, loaded.saving([worst.alone_ns]))} and left "
-        f"{percent(1 - fill, 1)} of the SMs with no block."
+        f"{percent(1 - fill, 1)} of the {units} with no {block}."
         + (f" So did {others} more of the largest kernels." if others else "")
         + " The saving assumes that the work would spread evenly.",
-        "Split the work into more blocks, use a larger batch, or run independent kernels on "
+        f"Split the work into more {block}s, use a larger batch, or run independent kernels on "
         "other streams at the same time.",
         worst.instance,
     )

@@ -45,8 +45,8 @@ def _throttled(loaded: LoadedWindow, view: DeviceView) -> Finding | None:
         if not loaded.matters(saving_ns):
             return None
         evidence += (
-            f" The SM clock then averaged {mhz:.0f} of {top_mhz:.0f} MHz. The saving assumes that "
-            "kernels speed up with the clock."
+            f" The {view.words.clock} then averaged {mhz:.0f} of {top_mhz:.0f} MHz. The saving "
+            "assumes that kernels speed up with the clock."
         )
     command = None if card is None else vendor_of(loaded.catalog.devices[card]).power_command
     return Finding(

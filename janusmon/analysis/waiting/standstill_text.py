@@ -131,5 +131,6 @@ def advice(found: Holdup) -> str:
         return f"Look at the log and the host of {ranks_named(root.unknown)}."
     return (
         "No rank is known to be missing, so look at the network and the devices. With NCCL, "
-        "NCCL_DEBUG=INFO and `ncclras` say more."
+        "NCCL_DEBUG=INFO and `ncclras` say more. RCCL takes the same variable, and oneCCL takes "
+        "CCL_LOG_LEVEL=info."
     )

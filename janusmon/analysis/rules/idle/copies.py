@@ -11,6 +11,7 @@ from janusmon.analysis.rules.wording import amount
 from janusmon.model import units
 from janusmon.model.events import Events, Flag, Kind, direction_name
 from janusmon.model.intervals import Intervals
+from janusmon.model.vendors import Words
 
 
 class Exposed(NamedTuple):
@@ -19,6 +20,7 @@ class Exposed(NamedTuple):
     rate: str
     evidence: str
     instance: Instance
+    words: Words
 
 
 def exposed_copies(inquiry: Inquiry, pageable: bool) -> Exposed | None:
@@ -52,6 +54,7 @@ def exposed_copies(inquiry: Inquiry, pageable: bool) -> Exposed | None:
         f"{view.label.capitalize()} ran only these copies for {amount(loaded, exposed_ns[view])}: "
         f"{listed}.",
         loaded.instance(copies.row(int(each_ns.argmax()))),
+        view.words,
     )
 
 

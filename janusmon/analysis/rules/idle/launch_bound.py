@@ -43,7 +43,7 @@ def find(loaded: LoadedWindow) -> Iterator[Finding]:
         f"{counted(len(gaps), 'short gap')}. For {late} of that time the next launch had not "
         "begun, and for the rest it was on its way.",
         "Do more in each launch: fuse kernels, batch their inputs, or replay the sequence as a "
-        'graph (CUDA graphs, or torch.compile with mode="reduce-overhead").',
+        f"graph ({view.words.graphs}).",
         view.typical_instance(gaps),
     )
 

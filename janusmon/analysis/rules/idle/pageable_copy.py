@@ -15,7 +15,8 @@ def find(inquiry: Inquiry) -> Iterator[Finding]:
             found.saving_ns,
             f"Pageable {found.direction} copies{found.rate}",
             found.evidence,
-            "Pin the host memory (cudaHostAlloc, or pin_memory=True with non_blocking=True). The "
-            "copies are then faster, and a second stream can hide them behind kernels.",
+            f"Pin the host memory ({found.words.pinning}, or pin_memory=True with "
+            "non_blocking=True). The copies are then faster, and a second stream can hide them "
+            "behind kernels.",
             found.instance,
         )

@@ -245,7 +245,7 @@ def _sentences(
         yield f"The reason given: {reason[:300].rstrip('.')}."
     for gauge, (then, usually) in found.gauges.items():
         if gauge == Gauge.SM_CLOCK and then < _CLOCK_DROP * usually:
-            yield f"The SM clock was {then:.0f} MHz, against {usually:.0f}."
+            yield f"The device's clock was {then:.0f} MHz, against {usually:.0f}."
         elif gauge == Gauge.TEMPERATURE and then >= usually + _HOTTER:
             yield f"The device was at {then:.0f} °C, against {usually:.0f}."
         elif gauge.endswith("percent") and then >= usually + _MIN_WAIT_POINTS:
