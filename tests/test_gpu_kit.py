@@ -67,7 +67,7 @@ def test_it_installs_and_every_gpu_test_is_collected_and_skips(kit, tmp_path):
     collect = [sys.executable, "-m", "pytest", "--collect-only", "-q", "tests/gpu"]
     listed = subprocess.check_output(collect, cwd=ROOT, text=True)
     expected = re.findall(r"^tests/gpu/(.*::.*)", listed, re.MULTILINE)
-    skipped = re.findall(r"^skipped +\d+ s  (.*): there is no NVIDIA GPU$", results, re.MULTILINE)
+    skipped = re.findall(r"^skipped +\d+ s  (.*): there is no \w+ GPU$", results, re.MULTILINE)
     assert expected
     assert sorted(skipped) == sorted(expected)
     assert analyze(tmp_path / "core.janus")["kernels"]

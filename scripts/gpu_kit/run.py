@@ -28,6 +28,7 @@ GROUPS = {
     "frameworks": ["compilers", "jax", "cupy"],
     "warp": ["warp"],
     "long": ["long_runs"],
+    "rocm": ["rocm"],
 }
 GROUP_S = 480
 TEST_S = 150  # unless a test asks for more
