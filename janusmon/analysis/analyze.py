@@ -7,6 +7,8 @@ from janusmon.analysis.breakdowns.whole_model import model_view, reported_view
 from janusmon.analysis.common.results import Analysis
 from janusmon.analysis.diagnose import diagnose
 from janusmon.analysis.ranks.sums import communication
+from janusmon.analysis.steps.filling import filled_ledger
+from janusmon.analysis.steps.scope import choose_scope
 from janusmon.analysis.totals.gauges import gauge_totals
 from janusmon.analysis.totals.memory import memory_spaces
 from janusmon.analysis.totals.percentiles import exact_percentiles
@@ -31,8 +33,16 @@ def analyze(
     found = tables(totals, store.catalog, store.info.reported, exact_percentiles(totals, kernels))
     used = usage(store, totals, window)
     has_timeline = bool(used.devices) or not store.info.reported
+    steps = choose_scope(filled_ledger(store), None, window).steps
+    model = (
+        model_view(store, window, None, peaks, steps.window if steps else None)
+        if has_timeline
+        else reported_view(found.kernels)
+    )
+    spaces, collectives = memory_spaces(store, window), communication(store, window)
+    if not store.live:
+        store.release()  # the rules need the room, and few of the blocks
     diagnosis = diagnose(store, window, baseline)
-    steady = diagnosis.steps.window if diagnosis.steps else None
     return Analysis(
         replace(store.info, title=store.title),
         used.span_ns if has_timeline else None,
@@ -40,11 +50,9 @@ def analyze(
         found,
         used.devices,
         used.streams,
-        memory_spaces(store, window),
-        model_view(store, window, None, peaks, steady)
-        if has_timeline
-        else reported_view(found.kernels),
-        communication(store, window),
+        spaces,
+        model,
+        collectives,
         gauge_totals(store, window),
         diagnosis,
         store.quality(),

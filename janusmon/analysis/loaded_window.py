@@ -28,7 +28,7 @@ from janusmon.analysis.steps.outline import operating
 from janusmon.analysis.steps.pace import runs
 from janusmon.analysis.steps.sampling import UNTRACED
 from janusmon.analysis.steps.scope import StepScope, choose_scope, steps_of
-from janusmon.model.events import CALLS, RANGES, WORK, Event, Events, Kind
+from janusmon.model.events import CALLS, RANGES, WORK, Event, Events, Ints, Kind
 from janusmon.model.gauges import Gauge
 from janusmon.model.intervals import FOREVER_NS, Intervals, Window
 from janusmon.store.store import Store
@@ -39,6 +39,7 @@ MIN_SHARE = 0.05
 
 _LEAD_IN_EVENTS = 20_000  # read before a chosen window, for the launches of its first work
 _FEW_STEPS = 4  # if fewer steps of all ranks fit, only some ranks are read
+_AMPLE_STEPS = 12
 _MAX_STEP_EVENTS = 4 * MAX_EVENTS
 _STRETCH_NS = 250_000_000
 
@@ -65,6 +66,7 @@ class LoadedWindow:
         work = self.events.only(*WORK)
         self.has_device = len(work) > 0
         self.submitted = self.launches.submitted(work) if len(work) else self._operators()
+        self._cause_spans: dict[DeviceView, dict[HostCause, Events]] = {}
         self.window = self._working_part()
         self.steps: Steps | None = None
         self.scope = "the end of the run"  # the window, in words
@@ -172,7 +174,9 @@ class LoadedWindow:
         weight = sum(each[source] for source in read or each) / max(next(iter(each.values())), 1)
         events = scope.lead.column("events") * weight
         through = np.cumsum(events[first:last][:: -1 if latest else 1])
-        count = max(int(np.searchsorted(through, max_events, side="right")), 1)
+        count, half = np.searchsorted(through, [max_events, max_events // 2], "right").tolist()
+        if count < len(through):  # they are a sample anyway
+            count = max(half, min(count, _AMPLE_STEPS), 1)
         if through[count - 1] > max(_MAX_STEP_EVENTS, max_events):
             return None
         first, last = (last - count, last) if latest else (first, first + count)
@@ -286,13 +290,20 @@ class LoadedWindow:
         """When kernels that the run lacks may have hidden the device's copies and collectives."""
         return lost_time(self.store, [view.source]).clip(view.window)
 
-    @cached_property
-    def _ranges(self) -> dict[int, Events]:
-        spans = self.events.only(*RANGES, Kind.STEP)
-        return {at: spans[rows] for at, rows in groups(self.catalog.lane_sources()[spans.lane])}
-
     def cause_spans(self, view: DeviceView) -> dict[HostCause, Events]:
-        own = self._ranges.get(view.source, Events.empty())
+        if view not in self._cause_spans:
+            self._cause_spans[view] = self._find_causes(view)
+        return self._cause_spans[view]
+
+    @cached_property
+    def _ranges(self) -> dict[int, Ints]:
+        """Each source's rows among the events."""
+        rows = np.flatnonzero(self.events.is_kind(*RANGES, Kind.STEP))
+        sources = self.catalog.lane_sources().take(self.events.lane.take(rows))
+        return {source: rows.take(own) for source, own in groups(sources)}
+
+    def _find_causes(self, view: DeviceView) -> dict[HostCause, Events]:
+        own = self.events[self._ranges.get(view.source, slice(0))]
         marks = own.only(Kind.STEP)
         trains = bool((marks.name == self.catalog.find_name(OPTIMIZER_MARK)).any())
         threads = np.union1d(view.submitted.threads, marks.lane.astype(np.int64))

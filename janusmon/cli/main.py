@@ -1,5 +1,6 @@
 """The command tree, and the exit rules. Commands load on first use, so that help is instant."""
 
+import gc
 import importlib
 import os
 import signal
@@ -30,9 +31,14 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self._summaries and cmd_name not in self.commands:
-            self.add_command(
-                importlib.import_module(f"janusmon.cli.commands.{cmd_name}").command, cmd_name
-            )
+            # Modules are never garbage. Going through them would slow the start and the exit.
+            gc.disable()
+            try:
+                module = importlib.import_module(f"janusmon.cli.commands.{cmd_name}")
+            finally:
+                gc.freeze()
+                gc.enable()
+            self.add_command(module.command, cmd_name)
         return self.commands.get(cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:

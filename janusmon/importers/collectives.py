@@ -13,7 +13,7 @@ from janusmon.importers.memo import Memo
 from janusmon.model.catalog import Catalog
 from janusmon.model.collectives import GROUP_EVENT, Operation, operation_named
 from janusmon.model.entities import Attributes
-from janusmon.model.events import RANGES, UNKNOWN_BYTES, Event, Events, Flag, Kind
+from janusmon.model.events import RANGES, UNKNOWN_BYTES, Event, Events, Flag, Ints, Kind, Mask
 from janusmon.model.intervals import Intervals
 
 _CALL = re.compile(r"(nccl|xccl|gloo|symm_mem):+(\w+)")
@@ -54,10 +54,11 @@ class CollectiveContext:
         """A COLLECTIVE for each of these that is a range such as `nccl:all_reduce`."""
         if self.described:
             return events[:0]
-        spans = events.only(*RANGES)
-        names, index = np.unique(spans.name, return_inverse=True)
-        codes = self._operations.column(names.tolist())[index]
-        spans, codes = spans[codes > 0], codes[codes > 0]
+        rows = np.flatnonzero(events.is_kind(*RANGES))
+        names = np.flatnonzero(np.bincount(events.name.take(rows)))
+        names = names[self._operations.column(names.tolist()) > 0]
+        spans = events[rows[np.isin(events.name.take(rows), names)] if len(names) else rows[:0]]
+        codes = self._operations.column(spans.name.tolist())
         found = Events.of(
             spans.start_ns,
             end_ns=spans.end_ns,
@@ -113,8 +114,8 @@ class CollectiveContext:
             at_ns = launches.start_ns[own]
             inside[own] = time.covered_before(at_ns + 1) > time.covered_before(at_ns)
         described = np.append(launches.corr[inside], self._keyed([calls]).corr)
-        within = np.isin(kernels.corr, described)
-        elsewhere = ~within & np.isin(kernels.corr, launches.corr)
+        within = _among(kernels.corr, described)
+        elsewhere = ~within & _among(kernels.corr, launches.corr)
         for name in np.setdiff1d(kernels.name[within], kernels.name[elsewhere]).tolist():
             text = catalog.names[name]
             if not catalog.collectives()[name] and not _NEVER_COMMUNICATION.search(text):
@@ -123,6 +124,14 @@ class CollectiveContext:
     def _keyed(self, parts: list[Events]) -> Events:
         """Those that have a `corr`, which is made unique in the trace."""
         events = Events.concat(parts)
+        parts.clear()
         events = events[events.corr != 0]
         sources = self._catalog.lane_sources()[events.lane]
         return replace(events, corr=events.corr * len(self._catalog.sources) + sources)
+
+
+def _among(values: Ints, others: Ints) -> Mask:
+    """As np.isin, which first makes both unique and takes ten times as long."""
+    ordered = np.sort(others)
+    found: Mask = np.searchsorted(ordered, values, "right") > np.searchsorted(ordered, values)
+    return found

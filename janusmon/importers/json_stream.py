@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -47,6 +47,15 @@ def decode(value: bytes, shape: type[_Value]) -> _Value:
         raise TooDeep from None
 
 
+def smaller_arrays(array: bytes, size_bytes: int) -> Iterator[bytes]:
+    """Cuts an array of objects at guesses. They were right if every part can be decoded."""
+    view, at = memoryview(array), 1
+    while guess := _BETWEEN_OBJECTS.search(array, at + size_bytes):
+        yield b"".join((b"[", view[at : guess.start() + 1], b"]"))
+        at = guess.end() - 1
+    yield b"".join((b"[", view[at:]))
+
+
 class JsonStream:
     """A cursor. Methods raise Malformed where the document stops, or stops making sense."""
 
@@ -58,6 +67,11 @@ class JsonStream:
         self._at = 0
         self._dropped = 0  # bytes before `_data`
         self._scanned = 0
+        self._paused = False  # `batches` waits between two items
+
+    @property
+    def most_array_bytes(self) -> int:
+        return self._window_bytes + _LOOKAHEAD_BYTES + 2
 
     def peek(self) -> bytes:
         """The next byte that is not white space; empty at the end."""
@@ -139,27 +153,48 @@ class JsonStream:
                     batch += many
                     window = min(2 * window, self._window_bytes)
                 if self._position - began >= self._window_bytes:
+                    self._paused = True
                     yield batch
+                    self._paused = False
                     batch, began = [], self._position
         except Malformed:
             yield batch
             raise
         yield batch
 
-    def _many(self, decoder: msgspec.json.Decoder[Any], window: int) -> list[Any] | None:
+    def arrays(self) -> Iterator[bytes]:
+        """Between two batches: the next items, a window at a time, each as a guess at an array."""
+        while self._paused and self._at_item() and (array := self._guess(self._window_bytes)):
+            self._at += len(array) - 2
+            yield array
+
+    def put_back(self, arrays: Iterable[bytes]) -> None:
+        """Undo the taking of the last few `arrays`."""
+        items = b"".join(b"," + array[1:-1] for array in arrays)
+        self._dropped = self._position - len(items)
+        self._data, self._at = items + self._data[self._at :], 0
+
+    def _at_item(self) -> bool:
+        if self.peek() == b",":
+            self._at += 1
+        return self.peek() == b"{"
+
+    def _guess(self, window: int) -> bytes | None:
         reach = window + min(window, _LOOKAHEAD_BYTES)
         self._hold(reach)
         guess = _BETWEEN_OBJECTS.search(self._data, self._at + window, self._at + reach)
         if guess is None:
             return None
-        end = guess.start() + 1
+        return b"".join((b"[", memoryview(self._data)[self._at : guess.start() + 1], b"]"))
+
+    def _many(self, decoder: msgspec.json.Decoder[Any], window: int) -> list[Any] | None:
+        if (array := self._guess(window)) is None:
+            return None
         try:
-            items: list[Any] = decoder.decode(
-                b"".join((b"[", memoryview(self._data)[self._at : end], b"]"))
-            )
+            items: list[Any] = decoder.decode(array)
         except (ValueError, RecursionError):
             return None
-        self._at = end
+        self._at += len(array) - 2
         return items
 
     def _one(self, shape: type[_Value], marker: re.Pattern[bytes]) -> list[_Value]:

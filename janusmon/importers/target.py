@@ -32,6 +32,7 @@ class Options:
 
     input_format: str | None = None
     time_unit: str | None = None
+    workers: int = 1  # more are forked, which only janus's own commands may risk
 
 
 class ImportWriter:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from janusmon.model.facts import Notice
 from janusmon.model.units import OnProgress
 from janusmon.recording.files import FileMedium
 from janusmon.recording.reader import is_recording
+from janusmon.session.conversions import convert_all
 from janusmon.session.cycles import join_cycles
 from janusmon.session.ranks import line_up
 from janusmon.session.repeats import repeats
@@ -53,6 +55,7 @@ def open_files(
     """
     opener = _Opener(report)
     opened = [each for path in joined_to for each in opener.open(path, Options())]
+    opener.convert_at_once(paths, options or Options())
     opened += [each for path in paths for each in opener.open(path, options or Options())]
     store = _store_of(opened)
     for notice in opener.notices:
@@ -99,6 +102,17 @@ class _Opener:
         self.notices: list[Notice] = []
         self._report = report
         self._seen: set[Path] = set()
+        self._converted: dict[Path, FileMedium] = {}
+
+    def convert_at_once(self, paths: Sequence[Path], options: Options) -> None:
+        """Whatever fails here is tried again by `open`, which says why."""
+        if options.workers < 2:
+            return
+        with suppress(OSError):
+            found = [x for path in paths for x in (_files_in(path) if path.is_dir() else [path])]
+            traces = [x for x in found if x.is_file() and x.suffix != ".janus"]
+            traces = [x for x in traces if tables_with(x)[0] == x and not better_copy(x)]
+            self._converted = convert_all(traces, options, partial(self._report, "Reading"))
 
     def open(self, path: Path, options: Options) -> list[_Opened]:
         if path.is_dir():
@@ -135,6 +149,8 @@ class _Opener:
             if (resolved := path.resolve()) in self._seen:
                 return []
             self._seen.update([resolved, *map(Path.resolve, tables_with(path))])
+            if medium := self._converted.pop(path, None):
+                return [_Opened(path, medium, imported=True)]
             return [_open(path, options, partial(self._report, f"Reading {path.name}"))]
         except (OSError, RuntimeError) as error:
             reason = getattr(error, "strerror", None) or error

@@ -71,11 +71,12 @@ def _best(work: Events, gap_ns: Ints, linked: Mask) -> tuple[Ints, int] | None:
         starts = starts[goes_on]
         keys = keys[goes_on] * _MULTIPLIER + work.name[starts + length - 1]
         inner_ns = through_ns[starts + length - 1] - through_ns[starts]
-        distinct, index, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        _, index, counts = np.unique(keys, return_inverse=True, return_counts=True)
         if not (counts >= MIN_REPEATS).any():
             break
         weights = np.bincount(index, inner_ns + 1) * (counts >= MIN_REPEATS)
-        chosen = _without_overlap(starts[keys == distinct[weights.argmax()]], length)
+        earliest = keys[weights[index].argmax()]  # of equals, whatever their names' ids
+        chosen = _without_overlap(starts[keys == earliest], length)
         saved_ns = int((through_ns[chosen + length - 1] - through_ns[chosen]).sum())
         score = saved_ns, len(chosen) * (length - 1)
         if len(chosen) >= MIN_REPEATS and score > best_score:

@@ -1,5 +1,7 @@
 """The arguments of every command that reads files."""
 
+import gc
+import os
 import resource
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +18,8 @@ from janusmon.importers.target import Options
 from janusmon.session.files import open_files
 from janusmon.session.session import Session
 
+_MAX_WORKERS = 8
+
 files_argument = click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
@@ -31,17 +35,22 @@ def allow_many_files() -> None:
 class ReadOptions(Options):
     """How the user asked for files to be read."""
 
+    @classmethod
+    def of(cls, input_format: str | None, time_unit: str | None) -> "ReadOptions":
+        return cls(input_format, time_unit, min(len(os.sched_getaffinity(0)), _MAX_WORKERS))
+
     def open(self, *paths: Path, joined_to: Sequence[Path] = ()) -> Session:
         allow_many_files()
         with progress_bar() as report:
             session = open_files(paths, self, report, joined_to)
+        gc.collect()  # a reader's caches refer to it, and so outlive it
         files_read().extend(session.files)
         return session
 
 
 reading_options = bundle(
     "reading",
-    ReadOptions,
+    ReadOptions.of,
     click.option(
         "--input-format",
         type=click.Choice(FORMATS),

@@ -1,7 +1,11 @@
 """Sorts a trace's events into those that can be read at once and those that must wait."""
 
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import TypeAlias
 
+import msgspec
 import numpy as np
 
 from janusmon.importers.chrome.dialects import Dialects, Marks, has_own_meaning
@@ -10,6 +14,7 @@ from janusmon.importers.chrome.general import PHASES, General
 from janusmon.importers.chrome.header import Header
 from janusmon.importers.chrome.kineto import Kineto, is_bookkeeping, kind_of
 from janusmon.importers.chrome.native import FACTS_EVENT, Native
+from janusmon.importers.chrome.plain import Group, decode_plain
 from janusmon.importers.chrome.processes import Processes
 from janusmon.importers.chrome.ranks import move_ranks_to_pids
 from janusmon.importers.chrome.records import (
@@ -26,6 +31,7 @@ from janusmon.importers.json_stream import JsonStream
 from janusmon.importers.memo import Memo
 from janusmon.importers.spill import Spill
 from janusmon.importers.target import ImportWriter, Options
+from janusmon.importers.workers import mapped
 from janusmon.model.events import Ints, Kind
 
 _Route: TypeAlias = tuple[str, str | None, Label, Label, Label]
@@ -33,6 +39,9 @@ _Route: TypeAlias = tuple[str, str | None, Label, Label, Label]
 # Where an event goes. Any other route is a site of Kineto's.
 _IGNORED, _LATER, _METADATA, _FLOW, _NO_PHASE = range(-5, 0)
 _SAMPLE_EVENTS = 1000
+_PATIENCE = 8  # by so many windows may those that are not plain outnumber those that are
+_MAX_WORKERS = 4  # more would wait for this process
+_EVENTS = msgspec.json.Decoder(list[TraceEvent], strict=False)
 _UNIT_NAMES = {"ns": "nanoseconds", "us": "microseconds", "ms": "milliseconds", "s": "seconds"}
 
 
@@ -52,6 +61,7 @@ class ChromeReader:
         self._routes = Memo(self._route)
         self._waiting = Spill(TraceEvent)
         self._sample: list[TraceEvent] = []
+        self._patience = _PATIENCE
         self._categories: set[str | None] = set()  # of slices
 
     def read(self, stream: JsonStream) -> None:
@@ -62,6 +72,45 @@ class ChromeReader:
             others += len(events)
             if not self.seen and others + stream.skipped > _SAMPLE_EVENTS:
                 raise UnknownKind("is JSON, but its items are not trace events")
+            if self._patience > 0 and not self._all_warps and self._unit_ns == UNIT_NS["us"]:
+                self._read_plain(stream)
+
+    def _read_plain(self, stream: JsonStream) -> None:
+        """Go the quick way, with workers ahead, until there is damage or it seldom fits."""
+        taken = deque[bytes]()
+
+        def arrays() -> Iterator[bytes]:
+            for array in stream.arrays():
+                taken.append(array)
+                yield array
+
+        workers = min(self._options.workers, _MAX_WORKERS)
+        with closing(mapped(decode_plain, arrays(), stream.most_array_bytes, workers)) as results:
+            for stretches in results:
+                if not self._add_stretches(stretches or []) and not self._add_stretches([taken[0]]):
+                    break
+                taken.popleft()
+                if self._patience <= 0:
+                    break
+        stream.put_back(taken)
+
+    def _add_stretches(self, stretches: Sequence[list[Group] | bytes]) -> bool:
+        """Adds all or nothing: every group must be Kineto's own, and every array whole."""
+        try:
+            found = [_EVENTS.decode(x) if isinstance(x, bytes) else [] for x in stretches]
+        except (ValueError, RecursionError):
+            return False
+        groups = [group for each in stretches if isinstance(each, list) for group in each]
+        sites = {id(group): self._routes.column(group.routes()) for group in groups}
+        if not stretches or any((each <= 0).any() for each in sites.values()):
+            return False
+        self._patience = min(self._patience + (1 if groups else -1), _PATIENCE)
+        for stretch, events in zip(stretches, found, strict=True):
+            if isinstance(stretch, list):
+                self._kineto.add_groups([(group, sites[id(group)]) for group in stretch])
+            else:
+                self._add(events)
+        return True
 
     def finish(self, header: Header) -> None:
         target = self._target

@@ -12,11 +12,11 @@ from janusmon.model.events import Ints
 
 UNIT_NS = {"ns": 1, "us": 1000, "ms": 1_000_000, "s": 1_000_000_000}
 NO_TIME = -TIME_LIMIT_NS
+THOUSANDTHS_FIT_BELOW = 1 << 43  # in a double
 
 _INTEGERS = msgspec.json.Decoder(list[int], strict=False)
 _FLOATS = msgspec.json.Decoder(list[float], strict=False)
 _FOURTH_DECIMAL = re.compile(rb"\.\d{4}")
-_THOUSANDTHS_FIT_BELOW = 1 << 43  # in a double
 
 
 def nanoseconds(times: list[msgspec.Raw], unit_ns: int) -> Ints:
@@ -29,7 +29,7 @@ def nanoseconds(times: list[msgspec.Raw], unit_ns: int) -> Ints:
             return np.where((whole > -limit) & (whole < limit), whole * unit_ns, NO_TIME)
         if unit_ns == 1000 and b"e" not in written and not _FOURTH_DECIMAL.search(written):
             values = np.fromiter(_FLOATS.decode(written), np.float64, len(times))
-            if np.abs(values).max() < _THOUSANDTHS_FIT_BELOW:
+            if np.abs(values).max() < THOUSANDTHS_FIT_BELOW:
                 floor: Ints = np.floor(values).astype(np.int64)
                 thousandths: Ints = np.rint((values - floor) * 1000).astype(np.int64)
                 return floor * 1000 + thousandths

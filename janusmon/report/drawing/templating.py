@@ -1,10 +1,15 @@
 """The templates of HTML and SVG files, in which whatever is filled in stays text."""
 
-import jinja2
+from functools import cache
+from typing import TYPE_CHECKING
+
 from markupsafe import Markup
 
 from janusmon.model import units
 from janusmon.model.names import printable
+
+if TYPE_CHECKING:
+    import jinja2
 
 _NOT_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
 
@@ -15,20 +20,25 @@ def _as_text(value: object) -> object:
     return round(value, 2) if isinstance(value, float) else value
 
 
-_ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.PackageLoader("janusmon.report.drawing"),
-    autoescape=True,
-    finalize=_as_text,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_ENVIRONMENT.filters.update(duration=units.duration, percent=units.percent)
-_ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+@cache
+def _environment() -> "jinja2.Environment":
+    import jinja2  # it is slow to import, and a text report has no need of it
+
+    found = jinja2.Environment(
+        loader=jinja2.PackageLoader("janusmon.report.drawing"),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    found.filters.update(duration=units.duration, percent=units.percent)
+    found.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return found
 
 
 def fill(template: str, **values: object) -> Markup:
-    return Markup(_ENVIRONMENT.get_template(template).render(values))
+    return Markup(_environment().get_template(template).render(values))
 
 
 def clipped(text: str, length: int) -> str:

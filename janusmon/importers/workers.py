@@ -1,0 +1,84 @@
+"""Shares the work of reading among forked processes, since decoding holds the GIL."""
+
+import mmap
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from janusmon.model.errors import JanusError
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_ALONE = 2  # so few pieces are not worth starting workers for
+_inherited: list[Callable[[Any], Any]] = []
+
+
+@contextmanager
+def forked(
+    function: Callable[[_Item], _Result], count: int
+) -> Iterator[Callable[[_Item], Future[_Result]]]:
+    """Gives a way to call `function` in workers, which have all the files that are open now."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, (function,))
+    try:
+        yield lambda item: pool.submit(_call, item)
+    except BrokenExecutor:
+        raise JanusError("a process that was reading traces was killed") from None
+    except KeyboardInterrupt:
+        for worker in multiprocessing.active_children():
+            worker.kill()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _begin(function: Callable[[Any], Any]) -> None:
+    _inherited.append(function)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr = None  # the progress bar's thread may have held their locks
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _call(item: Any) -> Any:
+    return _inherited[-1](item)
+
+
+def mapped(
+    function: Callable[[bytes], _Result], pieces: Iterator[bytes], most_bytes: int, count: int
+) -> Generator[_Result, None, None]:
+    """In order. `count` workers are given the pieces through shared memory; 1 stands for none."""
+    yield from map(function, islice(pieces, _ALONE if count > 1 else None))
+    if (first := next(pieces, None)) is None:
+        return
+    slots = 2 * count
+    pending = deque[Future[_Result]]()
+
+    def of_slot(place: slice) -> _Result:
+        return function(shared[place])
+
+    with mmap.mmap(-1, slots * most_bytes) as shared, forked(of_slot, count) as submit:
+        for number, piece in enumerate(chain([first], pieces)):
+            at = number % slots * most_bytes
+            shared[at : at + len(piece)] = piece
+            pending.append(submit(slice(at, at + len(piece))))
+            if len(pending) == slots:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
