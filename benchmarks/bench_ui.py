@@ -46,6 +46,8 @@ def _bytecode_in(folder: Path) -> Iterator[None]:
     with patch.dict(os.environ, PYTHONPYCACHEPREFIX=str(folder), PYTHONDONTWRITEBYTECODE=""):
         with on_terminal("monitor", "-o", folder.with_suffix(".janus"), "true") as screen:
             screen.wait_for("ENDED")
+        with on_terminal("top") as screen:
+            screen.wait_for("Python")
         yield
 
 
@@ -53,6 +55,9 @@ def _on_terminals(producer: Path, recording: Path) -> Iterator[Figure]:
     yield from _freshness(recording)
     for rate in (1000, 10_000):
         yield from _costs(producer, recording, rate)
+    with on_terminal("top") as screen:  # This process is Python, so it is among the programs.
+        yield Figure("first frame of janus top", screen.wait_for("Python"), "s", ("<=", 1))
+        yield Figure("janus top: CPU", screen.cost(4)[0], "%", ("<=", 5))
     with on_terminal("view", recording) as screen:
         yield Figure("first frame of a recording", screen.wait_for("Kernels"), "s", ("<=", 1.5))
         time.sleep(3)

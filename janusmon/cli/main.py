@@ -78,6 +78,7 @@ janus = _LazyGroup(
         "monitor": "Run a program and watch its kernels live.",
         "run": "Run a program and record it, with no UI.",
         "attach": "Watch a run that is already going.",
+        "top": "List this machine's GPUs and programs, and pick one to watch.",
         "view": "Open recordings or traces in the UI.",
         "replay": "Play a recording or trace at its recorded pace.",
         "profile": "Analyse, compare and convert recordings and traces.",

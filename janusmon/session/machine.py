@@ -28,6 +28,7 @@ class MachineState:
     programs: list[ListedProgram]
     notices: list[Notice]
     rounds: int  # how often the slowest source has answered
+    loads: tuple[float, ...] = ()  # the load averages of 1, 5 and 15 minutes
 
 
 class MachineWatch:
@@ -53,7 +54,7 @@ class MachineWatch:
         rounds = min(self._rounds)
         gpus = [gpu for each in self._gpus for gpu in each]
         notices = [notice for each in self._notices for notice in each]
-        return MachineState(gpus, self._host, self._programs, notices, rounds)
+        return MachineState(gpus, self._host, self._programs, notices, rounds, os.getloadavg())
 
     def settled(self, patience_s: float) -> MachineState:
         """Once every source has answered twice, and the programs have been listed since."""

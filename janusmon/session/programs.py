@@ -16,6 +16,8 @@ from typing import NamedTuple
 import psutil
 
 from janusmon.capture import sockets
+from janusmon.capture.attach.family import choose
+from janusmon.capture.attach.loading import Refusal
 from janusmon.model.errors import JanusError
 from janusmon.model.masking import command_title
 from janusmon.recording.messages import Poll, PollReply
@@ -31,7 +33,7 @@ _WORKER = re.compile(r"from multiprocessing\.\w+ import")
 class KnownRun(NamedTuple):
     address: Path
     pid: int | None
-    title: str
+    title: str | None  # None if janus did not start its program
     path: str | None  # of its recording
 
 
@@ -51,10 +53,12 @@ class RunFinder:
 
 
 def _ask(address: Path) -> KnownRun | None:
+    """One that only shows a process's gauges is left out, since that can still be traced."""
     with suppress(JanusError), closing(Connection(address, patience_s=1)) as connection:
-        if status := connection.ask(Poll(), PollReply):
+        if (status := connection.ask(Poll(), PollReply)) and (status.pid or status.path):
             path = os.fsdecode(status.path) if status.path else None
-            return KnownRun(address, status.watched_pid or status.pid, status.title, path)
+            title = status.title if status.pid else None
+            return KnownRun(address, status.watched_pid or status.pid, title, path)
     return None
 
 
@@ -86,6 +90,14 @@ class ListedProgram:
         with suppress(psutil.Error):
             return psutil.Process(self.pid).create_time() == self.started_s
         return False
+
+    def why_untraceable(self) -> str | None:
+        """As far as is known without touching it."""
+        try:
+            choose(self.pid)
+        except Refusal as refusal:
+            return str(refusal)
+        return None
 
 
 class _Seen(NamedTuple):

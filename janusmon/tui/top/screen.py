@@ -35,8 +35,9 @@ _HISTORY = 200  # samples
 _CHARTED = {Gauge.UTILIZATION: "compute", Gauge.MEMORY_USED: "comm", Gauge.POWER: "copy"}
 _NOTHING = "Nothing is running. `janus monitor python train.py` starts a program and watches it."
 _TRACING = (
-    "janus would pause it for a moment to load its agent, and record its operators and kernels "
-    "to a file in this folder until you leave. Watching its gauges does not touch it."
+    "janus would pause it and its children briefly to load its agent, and record them to a file "
+    "in this folder until you leave. A program on a GPU may pause for seconds, and stay slower "
+    "afterwards. Watching its gauges does not touch it."
 )
 _HELP = (
     ("Enter", "watch a janus run; for any other process, ask whether to trace it"),
@@ -49,6 +50,7 @@ _HELP = (
 _LEGEND = (
     "The programs are your janus runs, anybody's processes on a GPU, and your own that are Python "
     "or have been busy. Workers count with their parent.",
+    "The load is how many threads wanted a core or a disk, over 1, 5 and 15 minutes. "
     "CPU is a share of one core, and RSS is the host's memory that a program holds. A GPU that is "
     "asleep is left asleep, and n/a is what a driver does not tell.",
 )
@@ -59,6 +61,11 @@ class WatchChoice(NamedTuple):
 
     program: ListedProgram
     trace: bool = False
+
+
+class _Question(NamedTuple):
+    program: ListedProgram
+    obstacle: str | None  # why it cannot be traced
 
 
 class _Chart(NamedTuple):
@@ -79,7 +86,7 @@ class TopScreen:
         self._on_devices = self._helping = False
         self._filter = ""
         self._prompt: Prompt | None = None
-        self._asking: ListedProgram | None = None
+        self._asking: _Question | None = None
         self.take(machine)
 
     def resume(self, message: str) -> None:
@@ -111,15 +118,15 @@ class TopScreen:
             return text.lower() in " ".join(map(str, words)).lower()
 
         self._filter = text
-        columns = tables.program_columns(self._rows, bool(self._machine.gpus))
+        columns = tables.program_columns(self._rows, any(row.gpus for row in self._rows))
         self._programs.fill(columns, list(filter(matches, self._rows)))
 
     def press(self, key: str) -> None:
         self.message, action = "", ACTIONS.get(key)
-        if (program := self._asking) is not None:
+        if (asked := self._asking) is not None:
             self._asking = None
-            if key == "g" or (key == "y" and _may_trace(program)):
-                self._choose(WatchChoice(program, trace=key == "y"))
+            if key == "g" or (key == "y" and not asked.obstacle):
+                self._choose(WatchChoice(asked.program, trace=key == "y"))
         elif self._prompt is not None:
             self._prompt = self._prompt if self._prompt.press(key) else None
         elif self._helping or action is Action.HELP:
@@ -148,7 +155,7 @@ class TopScreen:
         elif row is not None and row.program.run is not None:
             self._choose(WatchChoice(row.program))
         elif row is not None:
-            self._asking = row.program
+            self._asking = _Question(row.program, row.program.why_untraceable())
 
     def _choose(self, choice: WatchChoice) -> None:
         if choice.program.is_running():
@@ -172,12 +179,15 @@ class TopScreen:
             [StyledText(counted(len(machine.gpus), "GPU"))] * bool(machine.gpus),
             [StyledText(counted(runs, "janus run"), "good bold")] * bool(runs),
         ]
+        facts.append(
+            dim("load " + " ".join(f"{x:.1f}" for x in machine.loads)) * bool(machine.loads)
+        )
         left = [StyledText(" janus top ", "accent bold"), StyledText(f" {os.uname().nodename}")]
         return inked(spread(left, [*joined(facts), StyledText(" ")], width), "shaded")
 
     def _last_line(self, width: int) -> Line:
         if self._asking is not None:
-            keys = [("y", "trace it")] * _may_trace(self._asking)
+            keys = [("y", "trace it")] * (not self._asking.obstacle)
             line = status.key_line([*keys, ("g", "gauges only"), ("Esc", "cancel")])
             return inked(fit([StyledText(" "), *line], width), "shaded")
         if self._prompt is not None:
@@ -234,12 +244,12 @@ class TopScreen:
     def _details(self, width: int) -> list[Line]:
         """The selected program in full, or the question about it."""
         row = self._programs.selected
-        if (program := self._asking) is not None:
-            may = _may_trace(program)
-            title = f"Trace process {program.pid}?" if may else f"Watch process {program.pid}?"
-            text = _TRACING if may else f"It belongs to {program.user}, so you cannot trace it."
+        if self._asking is not None:
+            program, obstacle = self._asking
+            title = f"{'Watch' if obstacle else 'Trace'} process {program.pid}?"
+            text = (f"It cannot be traced. {obstacle}", "warning") if obstacle else (_TRACING, "")
             lines = paragraphs([(program.command, "bold")], width)
-            lines += paragraphs([(text, "")], width, 2, 4)
+            lines += paragraphs([text], width, 2, 4)
             return [rule(title, width, focused=True), *lines]
         if self.message:
             said = [(line, "warning") for line in self.message.splitlines()]
@@ -287,7 +297,3 @@ class TopScreen:
         cpu = _Chart("Its CPU", (row.program.key, Gauge.CPU), "host", 100)
         rss = _Chart("Its RSS", (row.program.key, Gauge.RSS), "host")
         return [*charts[:2], cpu, rss] if row.gpus else [cpu, rss, *charts]
-
-
-def _may_trace(program: ListedProgram) -> bool:
-    return program.is_mine or os.geteuid() == 0

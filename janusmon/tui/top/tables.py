@@ -94,7 +94,8 @@ def device_columns(bar: int, wide: bool) -> list[ViewColumn[DeviceRow]]:
             held = key == Gauge.SM_CLOCK and vitals.throttling(row, 0)
             return inked(line, "warning") if held else line
 
-        return ViewColumn(title, cell, cells + bar + bool(bar), None, drop, left=bool(bar))
+        gap = 2 * wide  # so that a figure is not read with the next column's meter
+        return ViewColumn(title, cell, cells + bar + bool(bar) + gap, None, drop, left=bool(bar))
 
     return [
         ViewColumn("device", name, least=20),
@@ -106,7 +107,7 @@ def device_columns(bar: int, wide: bool) -> list[ViewColumn[DeviceRow]]:
     ]
 
 
-def program_columns(rows: Sequence[ProgramRow], has_gpus: bool) -> list[ViewColumn[ProgramRow]]:
+def program_columns(rows: Sequence[ProgramRow], with_gpus: bool) -> list[ViewColumn[ProgramRow]]:
     def command(row: ProgramRow) -> Line:
         program = row.program
         return [StyledText(program.command, "" if program.is_mine else "dim")]
@@ -120,7 +121,7 @@ def program_columns(rows: Sequence[ProgramRow], has_gpus: bool) -> list[ViewColu
         def cell(row: ProgramRow) -> str:
             return show(name, value(row)) if row.gpus else ""
 
-        return ViewColumn(title, cell, cells, lambda x: -(value(x) or 0), drop, present=has_gpus)
+        return ViewColumn(title, cell, cells, lambda x: -(value(x) or 0), drop, present=with_gpus)
 
     shared = not all(row.program.is_mine for row in rows)
     return [
@@ -128,7 +129,7 @@ def program_columns(rows: Sequence[ProgramRow], has_gpus: bool) -> list[ViewColu
         ViewColumn("kind", kind, 9, drop=1, left=True),
         ViewColumn("pid", lambda x: str(x.program.pid), 7, lambda x: x.program.pid, 3),
         ViewColumn("user", _user, 8, _user, 2, left=True, present=shared),
-        ViewColumn("GPU", lambda x: x.where, 6, lambda x: x.where or "~", 1, present=has_gpus),
+        ViewColumn("GPU", lambda x: x.where, 6, lambda x: x.where or "~", 1, present=with_gpus),
         of_gpus("util", lambda x: x.gpu_percent, Gauge.UTILIZATION, 5, 1),
         of_gpus("GPU mem", lambda x: x.gpu_bytes, Gauge.MEMORY_USED, 8, 0),
         figure("CPU", lambda x: x.program.cpu_percent, lambda x: show(Gauge.CPU, x), 5),

@@ -1,12 +1,12 @@
 """What `janus top` draws of a machine that is written down, and what its keys do."""
 
-import os
 from pathlib import Path
 
 import psutil
 import pytest
 
 from janusmon.backends.protocol import GpuState, GpuUse
+from janusmon.capture.attach import loading
 from janusmon.model.entities import Device
 from janusmon.session.machine import MachineState
 from janusmon.session.programs import KnownRun, ListedProgram
@@ -80,12 +80,22 @@ def test_a_process_is_traced_only_after_a_yes_and_it_is_the_one_asked_about(answ
     assert screen.choice == (None if trace is None else WatchChoice(mine, trace))
 
 
-def test_another_users_process_is_not_offered_for_tracing(monkeypatch):
-    monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    screen = TopScreen(machine(program(ME.pid, "theirs", user="ada", is_mine=False)))
-    assert "It belongs to ada" in shown(screen, "enter")
+def test_what_cannot_be_traced_says_why_and_is_offered_only_gauges(monkeypatch):
+    monkeypatch.setattr(loading, "why_not_loadable", lambda pid: f"Process {pid} belongs to ada.")
+    theirs = program(ME.pid, "theirs", user="ada", is_mine=False)
+    screen = TopScreen(machine(theirs))
+    text = shown(screen, "enter")
+    assert f"It cannot be traced. Process {ME.pid} belongs to ada." in text
+    assert "trace it" not in text
     screen.press("y")
     assert screen.choice is None
+    shown(screen, "enter", "g")
+    assert screen.choice == WatchChoice(theirs, trace=False)
+
+
+def test_the_columns_of_gpus_take_room_only_while_a_program_is_on_one():
+    assert "GPU mem" not in shown(TopScreen(machine(program(3, "python idle.py"))))
+    assert "GPU mem" in shown(TopScreen(machine(program(7, "server"))))
 
 
 def test_a_pid_that_has_passed_to_another_process_is_left_alone():
