@@ -19,10 +19,11 @@ from msgspec import Struct
 from janusmon.capture.attach.refusals import why_denied
 from janusmon.model.python_frames import MAX_FRAME_DEPTH, name_frame
 
+MISSING = "py-spy is not installed. `pip install 'janusmon[stacks]'` adds it."
+
 _Output = TypeVar("_Output")
 _PATIENCE_S = 10
 _HOOK = "_janus_hook"
-_MISSING = "py-spy is not installed. `pip install 'janusmon[stacks]'` adds it."
 _MAPS_PYTHON = re.compile(rb"/(?:lib)?python\d[^/\n]*$|\.cpython-\d[^/\n]*$", re.MULTILINE)
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 _THREAD = re.compile(r"thread \((\w+)\)(?:: (.*))?", re.DOTALL)
@@ -171,7 +172,7 @@ def _start(
     pid: int, *arguments: str, descriptors: list[int] | None = None
 ) -> subprocess.Popen[bytes]:
     if (program := find_py_spy()) is None:
-        raise NoStacks(_MISSING)
+        raise NoStacks(MISSING)
     try:
         return subprocess.Popen(
             [program, *arguments, f"--pid={pid}", "--nonblocking", "--full-filenames"],

@@ -10,7 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from janusmon.capture.processes import is_running
-from janusmon.capture.stacks.py_spy import FramePiece, NoStacks, PythonThread, SpyRun, runs_python
+from janusmon.capture.stacks.py_spy import (
+    MISSING,
+    FramePiece,
+    NoStacks,
+    PythonThread,
+    SpyRun,
+    find_py_spy,
+    runs_python,
+)
 from janusmon.model.entities import Lane, LaneKind
 from janusmon.model.events import Events, Kind
 from janusmon.model.facts import Notice
@@ -22,6 +30,7 @@ _TURN_S, _TURN_AMONG_MANY_S = 2, 6  # each py-spy must first read the interprete
 _LONGEST_TURN_S = 12  # after which one that is forgotten ends by itself
 _PAUSES_IN_A_PERIOD = 3  # py-spy pauses at random, and 19 pauses in 20 are shorter
 _MAX_FAILURES = 3
+_LOOK_S = 1.0  # between looks for Python processes; a shell may become one by exec
 _LAST_TURN_S = 2.0
 _TOO_MANY = f"Python stacks are sampled in only {_MAX_PROCESSES} of the processes."
 
@@ -35,7 +44,8 @@ class _Turn(NamedTuple):
 class StackSampling:
     def __init__(self, writer: Writer, source_of: Callable[[int], int]) -> None:
         self._writer, self._source_of = writer, source_of
-        self._seen: set[int] = set()
+        self._begun: set[int] = set()
+        self._looked_s = -_LOOK_S
         self._threads: list[threading.Thread] = []
         self._results: queue.SimpleQueue[_Turn | Notice] = queue.SimpleQueue()
         self._stopped = threading.Event()
@@ -43,18 +53,27 @@ class StackSampling:
     def tick(self, pids: Sequence[int]) -> None:
         """Begins with the processes that are new, in order, and records what has been sampled."""
         self._threads = [thread for thread in self._threads if thread.is_alive()]
-        for pid in filter(runs_python, [pid for pid in pids if pid not in self._seen]):
-            if len(self._threads) >= _MAX_PROCESSES:
-                self._writer.notify(Notice(_TOO_MANY))
-                break
-            self._threads.append(threading.Thread(target=self._run, args=[pid], daemon=True))
-            self._threads[-1].start()
-        self._seen = set(pids)
+        if pids and time.monotonic() - self._looked_s >= _LOOK_S:
+            self._looked_s = time.monotonic()
+            self._look(pids)
         while not self._results.empty():
             if isinstance(result := self._results.get(), Notice):
                 self._writer.notify(result)
             else:
                 self._record(result)
+
+    def _look(self, pids: Sequence[int]) -> None:
+        self._begun &= set(pids)
+        for pid in filter(runs_python, [pid for pid in pids if pid not in self._begun]):
+            if find_py_spy() is None:
+                self._writer.notify(Notice(f"No Python stacks: {MISSING}"))
+                break
+            if len(self._threads) >= _MAX_PROCESSES:
+                self._writer.notify(Notice(_TOO_MANY))
+                break
+            self._begun.add(pid)
+            self._threads.append(threading.Thread(target=self._run, args=[pid], daemon=True))
+            self._threads[-1].start()
 
     def finish(self) -> None:
         self._stopped.set()
@@ -79,8 +98,9 @@ class StackSampling:
                         failures = 0
             except NoStacks as refusal:
                 failures += 1
-                if failures == _MAX_FAILURES and is_running(pid):
-                    self._results.put(Notice(f"No Python stacks: {refusal}", warning=True))
+                if failures == _MAX_FAILURES and is_running(pid) and runs_python(pid):
+                    text = f"No Python stacks of process {pid}: {refusal}"
+                    self._results.put(Notice(text, warning=True))
             if not going:
                 return
             turn_s = _TURN_S if len(self._threads) <= _FEW else _TURN_AMONG_MANY_S

@@ -84,6 +84,7 @@ def prepare(
         files = _prepare_outputs(program, capturing, rank, with_log)
         unstarted = cleanup.enter_context(ExitStack())
         unstarted.callback(files.discard)
+        reads_stacks = Metric.HOST in capturing.metrics
         settings = Settings(
             title=program.title if capturing.title is None else printable(capturing.title),
             path=os.fsencode(files.recording),
@@ -94,7 +95,8 @@ def prepare(
             switches=capturing.switches,
             rank=rank,
             notices=tuple(notices),
-            dumps_stacks=Metric.HOST in capturing.metrics,
+            dumps_stacks=reads_stacks,
+            samples_stacks=reads_stacks and program.is_running and not capturing.with_stack,
             owns_program=not program.is_running,
             attached=program.is_running,
             afterwards=_export_command(files),
@@ -106,7 +108,7 @@ def prepare(
         collector.wait_until_ready()
         if serve_metrics:
             serve_metrics(collector.view_socket)
-        if settings.dumps_stacks:
+        if reads_stacks and not program.is_running:
             environment |= reader_environment(collector.pid)
         environment["JANUS_SOCKET"] = str(collector.agent_socket)
         yield PreparedRun(command, environment, collector, files, notices, unstarted.pop_all)

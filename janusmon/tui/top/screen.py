@@ -178,10 +178,8 @@ class TopScreen:
             [StyledText(f"filter {self._filter[:20]}", "warning")] * bool(self._filter),
             [StyledText(counted(len(machine.gpus), "GPU"))] * bool(machine.gpus),
             [StyledText(counted(runs, "janus run"), "good bold")] * bool(runs),
+            dim(" ".join(["load", *(f"{x:.1f}" for x in machine.loads)])) * bool(machine.loads),
         ]
-        facts.append(
-            dim("load " + " ".join(f"{x:.1f}" for x in machine.loads)) * bool(machine.loads)
-        )
         left = [StyledText(" janus top ", "accent bold"), StyledText(f" {os.uname().nodename}")]
         return inked(spread(left, [*joined(facts), StyledText(" ")], width), "shaded")
 

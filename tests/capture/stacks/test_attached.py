@@ -1,0 +1,60 @@
+"""The stacks of programs that janus did not start."""
+
+import signal
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+
+from janusmon.analysis.host.threads import latest_stacks
+from janusmon.capture import sockets
+from janusmon.session.live import LiveSession
+from tests.support.attaching import Foreign
+from tests.support.commands import JANUS, janus, wait_for
+
+KEEPS_THE_GIL = """
+import ctypes, threading
+def listen(): threading.Event().wait()
+def parse(): ctypes.PyDLL(None).getchar()
+threading.Thread(target=listen, name="listener", daemon=True).start()
+print("ready", flush=True)
+parse()
+"""
+
+
+@contextmanager
+def attaching(pid, path):
+    """Gives the live run, and then ends it as Ctrl-C does."""
+    command = [*JANUS, "attach", str(pid), "-o", path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as attach:
+        try:
+            attach.stderr.readline()
+            with closing(LiveSession(*wait_for(sockets.live_runs))) as live:
+                yield live
+        finally:
+            attach.send_signal(signal.SIGINT)
+            attach.communicate()
+
+
+def innermost_frames(live):
+    live.poll()
+    found = latest_stacks(live.store, None)
+    return {each.frames[-1].name for each in found.threads} if found else set()
+
+
+def test_a_program_that_is_stuck_with_the_gil_has_every_threads_stack(tmp_path):
+    with Foreign(sys.executable, "-c", KEEPS_THE_GIL) as program:
+        with attaching(program.pid, path := tmp_path / "run.janus") as live:
+            wait_for(lambda: "<string>(4): parse" in innermost_frames(live))
+        assert program.finish() == ""
+    report = janus("profile", "analyze", path, "--focus=host").stdout
+    assert all(each in report for each in ("<string>(3): listen", "<string>(4): parse", "listener"))
+
+
+def test_a_shell_that_becomes_python_later_is_sampled(tmp_path):
+    script = 'echo ready; read line; exec "$0" -c "$1"'
+    with Foreign("sh", "-c", script, sys.executable, KEEPS_THE_GIL) as program:
+        with attaching(program.pid, tmp_path / "run.janus") as live:
+            wait_for(lambda: live.poll() or live.store.totals().count)
+            assert program.ask("go") == "ready"
+            wait_for(lambda: "<string>(4): parse" in innermost_frames(live))
+        assert program.finish() == ""
