@@ -21,7 +21,7 @@ static atomic_bool leaving;
 static atomic_bool pause_wanted;
 static _Atomic uint32_t asking_thread; /* it waits for a start, a pause or its end; 0 if none */
 static _Atomic uint32_t start_error;
-static bool dormant; /* PTI's views are off for a pause */
+static bool pausing, dormant; /* in a pause, PTI's views are off if it is `dormant` */
 static int64_t began_ns, complete_ns;
 static uint64_t limit_mb = USUAL_LIMIT_MB;
 
@@ -143,9 +143,10 @@ static bool end_pause(void) {
 /* False if the records now go to somebody else, as for all of the above. */
 static bool take_turn(void) {
     bool settled;
-    if (!asking_thread)
+    if (pause_wanted == pausing)
         return dormant || read_once(&settled);
-    bool ours = pause_wanted ? begin_pause(asking_thread) : end_pause();
+    pausing = !pausing;
+    bool ours = pausing ? begin_pause(asking_thread) : end_pause();
     asking_thread = 0;
     return ours;
 }
@@ -235,7 +236,7 @@ const char *reader_start(void) {
     if (limit && atoll(limit) > 0)
         limit_mb = (uint64_t)atoll(limit);
     janus_complete_until(began_ns = complete_ns = janus_now());
-    pause_wanted = false;
+    pause_wanted = pausing = false;
     asking_thread = this_thread();
     if (!(start_error = pti.ViewSetCallbacks(buffer_requested, buffer_returned)))
         start_error = pti.ViewSetTimestampCallback(timestamp);
@@ -254,12 +255,12 @@ const char *reader_start(void) {
 
 /* A thread that never answered the last time is stuck, and is not waited for again. */
 void reader_pause(bool paused) {
-    if (paused == pause_wanted || asking_thread)
+    if (paused == pause_wanted)
         return;
+    bool is_stuck = atomic_exchange(&asking_thread, this_thread());
     pause_wanted = paused;
-    asking_thread = this_thread();
     janus_ticker_hurry(&ticker);
-    await_answer(2 * DRAIN_NS);
+    await_answer(is_stuck ? 0 : 2 * DRAIN_NS);
 }
 
 bool reader_stop(bool leaving_pti) {

@@ -47,7 +47,7 @@ _switching = threading.RLock()
 class profile:
     """A context manager, or `start()` and `stop()`, around the part of a program to record.
 
-    `activities` are "cpu", "ops", "cuda" and "opencl"; by default, all that are available.
+    `activities` are "cpu", "ops", "cuda", "opencl", "rocm" and "xpu"; by default, all.
     `on_kernel` and `on_transfer` are called from another thread, about a second after the work.
     """
 

@@ -29,6 +29,7 @@ GROUPS = {
     "warp": ["warp"],
     "long": ["long_runs"],
     "rocm": ["rocm"],
+    "xpu": ["xpu"],
 }
 GROUP_S = 480
 TEST_S = 150  # unless a test asks for more

@@ -76,12 +76,17 @@ def jax(tmp_path):
 
 
 @pytest.fixture
-def report(request, capsys, driver):
+def gpu_title(driver):
+    return f"{driver.gpus[0].device.name}, driver {driver.version}"
+
+
+@pytest.fixture
+def report(request, capsys, gpu_title):
     """Prints a measured figure with the GPU that it was measured on, and adds it to the result."""
 
     def show(text):
         request.node.user_properties.append(("figure", text))
         with capsys.disabled():
-            print(f"\n{driver.gpus[0].device.name}, driver {driver.version}: {text}")
+            print(f"\n{gpu_title}: {text}")
 
     return show

@@ -48,13 +48,8 @@ def pytorch(python, tmp_path):
 
 
 @pytest.fixture
-def report(request, capsys):
-    def show(text):
-        request.node.user_properties.append(("figure", text))
-        with capsys.disabled():
-            print(f"\n{text}")
-
-    return show
+def gpu_title():
+    return "AMD GPU"
 
 
 def test_the_self_test_passes(report):

@@ -1,4 +1,4 @@
-"""The adapter under --max-overhead. Each scene runs until it has been paused three times."""
+"""The adapter under --max-overhead."""
 
 import json
 
@@ -47,3 +47,16 @@ def test_a_graph_that_was_built_in_a_pause_is_said_to_be_missing(train):
     store, kernels, _ = train("late_graph_steps")
     assert names(store, Kind.KERNEL) == kernels
     assert "XPU graphs may be missing" in notices(store)
+
+
+def test_a_program_may_end_in_a_pause(play):
+    store, _ = play("ends_in_a_pause", "--max-overhead=0.01%")
+    assert "simple" not in names(store, Kind.KERNEL)
+    assert "PTI" not in notices(store)
+    assert not store.losses
+
+
+def test_a_profiler_that_takes_pti_in_a_pause_keeps_it_and_is_noticed(play):
+    store, result = play("displaced_in_a_pause", "--max-overhead=0.01%")
+    assert len(json.loads(result.stdout.splitlines()[0])["ages_s"]) == 3
+    assert "taken over PTI" in notices(store)

@@ -14,7 +14,7 @@ NODES = 20
 
 def transformer(device):
     """GPT-2's smallest shape, with random weights, trained in bfloat16 as is usual."""
-    on_gpu = device == "cuda"
+    on_gpu = device != "cpu"
     width, layers, words, tokens = (768, 12, 50_304, 1024) if on_gpu else (24, 1, 64, 8)
     layer = nn.TransformerEncoderLayer(
         width, 12, 4 * width, dropout=0, activation="gelu", batch_first=True, norm_first=True
@@ -125,7 +125,7 @@ WORKLOADS = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("device", choices=["cuda", "cpu"])
+    parser.add_argument("device", choices=["cuda", "xpu", "cpu"])
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("steps", type=int)
     parser.add_argument("phases", nargs="*", help="each is plain, or profiled by torch.profiler")

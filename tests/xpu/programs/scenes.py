@@ -210,7 +210,7 @@ def abandoned():
 
 
 def train(step):
-    """Prints, for each step, whether it was to be traced and whether PTI was on."""
+    """Runs until the third pause ends. Prints whether each step was traced, and PTI was on."""
     import janusmon
 
     core = ctypes.CDLL(os.environ["JANUS_CORE_LIBRARY"])
@@ -257,6 +257,35 @@ def graph_steps(when_traced=True):
 
 def late_graph_steps():
     graph_steps(when_traced=False)
+
+
+def ends_in_a_pause():
+    def step(number, traced):
+        if not traced:
+            simple()
+            sys.exit()
+        simple(f"step{number}", 1)
+        time.sleep(0.005)
+
+    train(step)
+
+
+def displaced_in_a_pause():
+    other = []
+
+    def step(number, traced):
+        if not traced and not other:
+            other.append(OtherProfiler())
+            other[0].start()
+            simple("theirs")
+            other[0].stop()
+        simple(f"step{number}", 1)
+        time.sleep(0.005)
+
+    train(step)
+    assert not is_intercepted()
+    sys.stdout.flush()
+    os._exit(0)  # PTI would call Python back as it exits.
 
 
 def delegated_steps():
