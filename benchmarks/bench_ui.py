@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,11 +12,14 @@ from statistics import median
 from unittest.mock import patch
 
 from benchmarks import building
+from benchmarks.frames import frames
 from benchmarks.harness import Figure
-from benchmarks.terminal import COLUMNS, LINES, on_terminal
+from benchmarks.terminal import Screen, on_terminal
 
 WARM_UP_S = 15
 PINGS = 25
+RATES = 1000, 10_000
+_BUSIEST_ONLY = {"9": "Steps", "M": "Model", "K": "Ranks", "F": "Flame"}
 
 # Each ping is longer than the last, so it goes to the top of the table. Its name is its time.
 PINGER = f"""
@@ -37,7 +39,7 @@ def run() -> Iterator[Figure]:
         producer, recording = building.producer(folder), folder / "run.janus"
         with _bytecode_in(folder / "bytecode"):
             yield from _on_terminals(producer, recording)
-        yield _sm_frame(folder / "warps.janus")
+    yield from frames()
 
 
 @contextmanager
@@ -53,7 +55,7 @@ def _bytecode_in(folder: Path) -> Iterator[None]:
 
 def _on_terminals(producer: Path, recording: Path) -> Iterator[Figure]:
     yield from _freshness(recording)
-    for rate in (1000, 10_000):
+    for rate in RATES:
         yield from _costs(producer, recording, rate)
     with on_terminal("top") as screen:  # This process is Python, so it is among the programs.
         yield Figure("first frame of janus top", screen.wait_for("Python"), "s", ("<=", 1))
@@ -81,40 +83,17 @@ def _costs(producer: Path, recording: Path, rate: int) -> Iterator[Figure]:
     with on_terminal("monitor", "--force", "-o", recording, producer, rate * 600, rate) as screen:
         screen.wait_for("LIVE")
         time.sleep(WARM_UP_S)
-        for key, name in (("1", "Overview"), ("2", "Timeline")):
-            screen.press(key)
-            cpu, output = screen.cost()
-            yield Figure(f"{name} at {rate:,} events/s: CPU", cpu, "%", ("<=", 15))
-            yield Figure(f"{name} at {rate:,} events/s: output", output, "kB/s", ("<=", 150))
+        yield from _screen_costs(screen, rate, {"1": "Overview", "2": "Timeline"})
         screen.press(" ")
         time.sleep(2)
         yield Figure(f"frozen at {rate:,} events/s: CPU", screen.cost()[0], "%", ("<=", 1))
+        screen.press(" ")
+        yield from _screen_costs(screen, rate, _BUSIEST_ONLY if rate == RATES[-1] else {})
 
 
-def _sm_frame(path: Path) -> Figure:
-    """From a key to the escape sequences of every line."""
-    from rich.console import Console
-
-    from janusmon.session.files import open_files
-    from janusmon.tui.palette import Palette
-    from janusmon.tui.theme import DEFAULT_THEME, load_theme
-    from janusmon.tui.viewer import Viewer
-
-    make = (
-        "from tests.support.runs import RunBuilder; from tests.support.warps import add_launch; "
-        f"add_launch(run := RunBuilder({str(path)!r})); run.finish()"
-    )
-    subprocess.run([sys.executable, "-c", make], check=True, cwd=Path(__file__).parents[1])
-    viewer, frames_ms = Viewer(open_files([path]), None), []
-    palette, console = Palette(load_theme(DEFAULT_THEME), True, False), Console()
-    viewer.resize(COLUMNS, LINES)
-    viewer.press("6")
-    viewer.settle()
-    for key in ["j", "w", "d", "pagedown"] * 5 + ["s", "a", "pageup", "0"] * 5:
-        began = time.perf_counter()
-        viewer.press(key)
-        for line in viewer.frame().lines:
-            palette.strip(line).render(console)
-        frames_ms.append((time.perf_counter() - began) * 1000)
-    label, typical = "148 SMs, 100,640 sections: slowest frame", f"median {median(frames_ms):.1f}"
-    return Figure(label, max(frames_ms), "ms", ("<=", 50), typical)
+def _screen_costs(screen: Screen, rate: int, names: dict[str, str]) -> Iterator[Figure]:
+    for key, name in names.items():
+        screen.press(key)
+        cpu, output = screen.cost()
+        yield Figure(f"{name} at {rate:,} events/s: CPU", cpu, "%", ("<=", 15))
+        yield Figure(f"{name} at {rate:,} events/s: output", output, "kB/s", ("<=", 150))

@@ -12,7 +12,7 @@ from janusmon.analysis.breakdowns.shapes import kernel_shapes
 from janusmon.analysis.common.results import Budget, DeviceDiagnosis, Diagnosis, Gap
 from janusmon.analysis.common.selection import totals_of
 from janusmon.analysis.device.tally import BUDGET_COLUMNS, Account
-from janusmon.analysis.device.view import MAX_STEP_BUDGETS
+from janusmon.analysis.device.view import MAX_STEP_BUDGETS, DeviceView
 from janusmon.analysis.inquiry import Inquiry
 from janusmon.analysis.loaded_window import MAX_EVENTS, LoadedWindow
 from janusmon.analysis.rules import findings
@@ -145,4 +145,14 @@ def _longest_gaps(loaded: LoadedWindow) -> tuple[Gap, ...]:
         for row in np.argsort(-view.gap_ns, kind="stable")[:MAX_GAPS].tolist()
     ]
     found.sort(key=lambda each: -each[0])
-    return tuple(view.gap(row) for _, view, row in found[:MAX_GAPS])
+    gaps = (_whole_gap(loaded.store, view, row) for _, view, row in found[:MAX_GAPS])
+    return tuple(sorted(gaps, key=lambda gap: -gap.window.duration_ns))
+
+
+def _whole_gap(store: Store, view: DeviceView, row: int) -> Gap:
+    """One that the edge of the window cuts has the length that the timeline shows."""
+    gap, work, after = view.gap(row), view.submitted.work, int(view.idle.after[row])
+    if view.device is None or not after:
+        return gap
+    whole = Window(int(work.end_ns[:after].max()), int(work.start_ns[after]))
+    return gap if whole == gap.window else gap_at(store, view.device, whole) or gap

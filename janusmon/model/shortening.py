@@ -20,6 +20,7 @@ _TELLING = re.compile(
     r"(?<=[< ])(?:\w*(?:[Ff]unctor|[Kk]ernel|Ops\b)\w*(?=[<(>,])|\w+(?=\(\w+\)[,>]))"
     r"|(?<=\d\): )\S+$"
 )
+_SYLLABLE = 6
 _NARROWEST = 8  # under this there is only room for a name's beginning
 
 
@@ -50,25 +51,35 @@ class ShortNames:
         return self._cuts[text, width]
 
     def _cut_family(self, head: str, width: int) -> None:
-        """Every cut keeps this head, so only these can clash. Those that do are numbered."""
-        alike: defaultdict[str, list[tuple[str, list[_Span]]]] = defaultdict(list)
-        for text in self._sorted[slice(*_starting(self._sorted, head))]:
-            spans = [_word(text, at, width // 2) for at in _forks(self._sorted, text)]
-            if telling := [*_TELLING.finditer(text)]:
-                spans.insert(0, telling[-1].span())
-            cut = _cut(text, spans, width)
-            alike[cut].append((text, spans))
-        for cut, group in alike.items():
-            for number, (text, spans) in enumerate(group, 1):
+        """Every cut keeps this head, so only these can clash. The last resort is a number."""
+        family = self._sorted[slice(*_starting(self._sorted, head))]
+        wanted = {text: self._wanted(text, width // 2) for text in family}
+        for group in _by_cut(wanted, width).values():
+            if len(group) > 1:
+                wanted |= {text: self._wanted(text, _SYLLABLE) for text in group}
+        for cut, group in _by_cut(wanted, width).items():
+            for number, text in enumerate(group, 1):
                 tag = f" #{number}"
-                numbered = len(group) > 1 and _cut(text, spans, width - len(tag)) + tag
+                numbered = len(group) > 1 and _cut(text, wanted[text], width - len(tag)) + tag
                 self._cuts[text, width] = numbered or cut
+
+    def _wanted(self, text: str, longest: int) -> list[_Span]:
+        """What tells it from the others, most telling first."""
+        telling = [each.span() for each in _TELLING.finditer(text)][-1:]
+        return telling + [_word(text, at, longest) for at in _forks(self._sorted, text)]
 
 
 @lru_cache(maxsize=64)
 def among(names: frozenset[str]) -> ShortNames:
     """For names that are drawn again in every frame."""
     return ShortNames(names)
+
+
+def _by_cut(wanted: dict[str, list[_Span]], width: int) -> dict[str, list[str]]:
+    alike = defaultdict(list)
+    for text, spans in wanted.items():
+        alike[_cut(text, spans, width)].append(text)
+    return alike
 
 
 def _tags(names: Sequence[str]) -> list[str]:

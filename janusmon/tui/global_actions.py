@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 
+from janusmon.analysis.steps.lookup import LedgerStep
 from janusmon.model.errors import JanusError
 from janusmon.model.intervals import Window
 from janusmon.tui.keys import Action
@@ -10,7 +11,6 @@ from janusmon.tui.state import Reference, ViewState
 from janusmon.tui.timeline.selection import Selection
 from janusmon.tui.timeline.surroundings import numbered_step
 
-COMMANDS = "step 12, a time such as 1.25s, rank 3, or rank all"
 _TIME = re.compile(r"(\d{1,12}(?:\.\d*)?|\.\d+) *(ns|us|µs|ms|s|min|h)?")
 _UNIT_NS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
 _UNIT_NS |= {"min": 60 * 10**9, "h": 3600 * 10**9}
@@ -44,7 +44,7 @@ def widen(state: ViewState) -> bool:
     return True
 
 
-def command(state: ViewState, text: str) -> Selection | None:
+def command(state: ViewState, text: str) -> Selection | LedgerStep | None:
     """Carry out what was typed after a colon. Returns the place to go to, if it names one."""
     run = state.run
     if time := _TIME.fullmatch(text):
@@ -62,7 +62,7 @@ def command(state: ViewState, text: str) -> Selection | None:
                 raise JanusError(f"This run has no {label}.")
             state.narrow(label)
         case _:
-            raise JanusError(f"Unknown command. Try {COMMANDS}.")
+            raise JanusError("Unknown command. Try step 12, a time such as 1.25s, or rank 3.")
     return None
 
 

@@ -54,7 +54,7 @@ class Action(Enum):
     SEARCH = ("/",)
     NEXT_HIT = ("n",)
     PREVIOUS_HIT = ("N",)
-    COMMAND = (":",)
+    COMMAND = (":", "ctrl+p")
     UNDO_JUMP = ("ctrl+o",)
     FILTER = ("\\", "f4")
     SORT_PREVIOUS = ("<",)
@@ -87,9 +87,9 @@ ACTIONS = {key: action for action in Action for key in action.value}
 
 HELP: dict[str, list[tuple[str, str]]] = {
     "Screens": [
-        ("1-9", "the screens named above"),
-        ("M K F", "model, ranks, host's flame"),
-        ("i o !", "gauges, output, notices"),
+        (":", "menu of screens and commands"),
+        ("1-9 M K", "the screens named above"),
+        ("F i o !", "others, as the menu lists"),
         ("Tab", "next panel"),
         ("Enter Esc", "drill in, back out"),
         ("r R", "next, previous rank"),
@@ -114,7 +114,7 @@ HELP: dict[str, list[tuple[str, str]]] = {
         ("[ ]", "previous, next step"),
         ("c", "kernel to launch, and back"),
         ("f m", "fit, mark for the tables"),
-        (":", ":step 12  :1.25s  :rank 3"),
+        (":step 12", "or :1.25s, or :rank 3"),
         ("Ctrl-o", "undo the last jump"),
     ],
 }

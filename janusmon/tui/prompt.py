@@ -30,6 +30,10 @@ class Prompt:
     def type(self, text: str) -> None:
         self.text = (self.text + text)[:_MAX_TEXT]
 
+    def over(self, body: list[Line], width: int, height: int) -> list[Line]:
+        """What to show in place of the screen while this is open."""
+        return body
+
     def line(self, width: int) -> Line:
         room = max(width - len(self.label) - 3, 1)
         typed = [

@@ -9,13 +9,10 @@ from janusmon.store.store import Store
 from janusmon.tui.draw.text import (
     Line,
     StyledText,
-    crop,
-    dim,
     inked,
     joined,
     labelled,
     length,
-    plain,
     spread,
 )
 from janusmon.tui.state import ViewState
@@ -89,40 +86,6 @@ def _narrowing(state: ViewState) -> list[Line]:
         "sampled" * state.session.store.is_sampled,
     ]
     return [[StyledText(label, "warning")] for label in labels if label]
-
-
-def tab_line(tabs: Keys, asides: Keys, current: str, width: int) -> Line:
-    """The numbered screens, then the others. Names go, bar the current one, where they must."""
-
-    def shown(pairs: Keys, named: bool, gap: int) -> Line:
-        line: Line = []
-        for key, name in pairs:
-            if name == current:
-                key_ink, key, rest = "accent badge", f"{key} {name} ", " " * (gap - 2)
-            else:
-                key_ink, rest = "accent", f" {name}" * named + " " * (gap - 1)
-            line += [StyledText(f" {key}", key_ink), *dim(rest)]
-        return line
-
-    tight: Line = []
-    for key, name in tabs:
-        lit = "accent badge" * (name == current)
-        tight += [
-            StyledText(" "),
-            StyledText(key, lit or "accent"),
-            StyledText(f" {name}", lit or "dim"),
-        ]
-    own = [(key, name) for key, name in asides if name == current]
-    candidates = [
-        (shown(tabs, True, 2), shown(asides, True, 2)),
-        (shown(tabs, True, 2), shown(own, True, 2)),
-        (shown(tabs, True, 2), []),
-        (shown(tabs, True, 1), []),
-        (tight[1:], []),
-    ]
-    fitting = (pair for pair in candidates if len(plain([pair[0] + pair[1]])) <= width)
-    left, last = next(fitting, (shown(tabs, False, 1), shown(own, True, 1)))
-    return crop([*left, StyledText(" " * (width - length(left + last))), *last], width)
 
 
 def key_line(keys: Keys, width: int = 1 << 30) -> Line:

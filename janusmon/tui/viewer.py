@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from janusmon.analysis.common.labels import counted
+from janusmon.analysis.steps.lookup import LedgerStep
 from janusmon.analysis.warps.launches import launch_of
 from janusmon.model.errors import JanusError
 from janusmon.model.events import RANGES, WORK, Event, Kind
@@ -13,22 +14,15 @@ from janusmon.tui import global_actions, status
 from janusmon.tui.draw.layout import sized
 from janusmon.tui.draw.text import Line, StyledText, dim, fit, inked, plain
 from janusmon.tui.keys import ACTIONS, Action
+from janusmon.tui.menu import Menu
 from janusmon.tui.prompt import Prompt
-from janusmon.tui.screens.about import About
 from janusmon.tui.screens.base import Screen
-from janusmon.tui.screens.compare import Compare
-from janusmon.tui.screens.copies import Copies
+from janusmon.tui.screens.directory import QUESTIONS, tab_line
 from janusmon.tui.screens.event import EventPage
 from janusmon.tui.screens.flame import FlameScreen
-from janusmon.tui.screens.gaps import Gaps
 from janusmon.tui.screens.gauges import Gauges
 from janusmon.tui.screens.help import Help
-from janusmon.tui.screens.kernels import Kernels
-from janusmon.tui.screens.memory import Memory
-from janusmon.tui.screens.model import ModelScreen
-from janusmon.tui.screens.output import Output
 from janusmon.tui.screens.overview import Overview
-from janusmon.tui.screens.ranks import RanksScreen
 from janusmon.tui.screens.sms import SMs
 from janusmon.tui.screens.steps import StepsScreen
 from janusmon.tui.screens.timeline import Timeline
@@ -38,30 +32,12 @@ from janusmon.tui.state import ViewState
 from janusmon.tui.timeline import calls
 from janusmon.tui.timeline.seek import Match, longest
 from janusmon.tui.timeline.selection import Selection
+from janusmon.tui.timeline.surroundings import on_timeline
 
 _Screen = TypeVar("_Screen", bound=Screen)
 _MIN_WIDTH, _MIN_HEIGHT = 40, 10
 _MAX_TRAIL = 20
-_TABS: dict[Action, type[Screen]] = {
-    Action.OVERVIEW: Overview,
-    Action.TIMELINE: Timeline,
-    Action.KERNELS: Kernels,
-    Action.GAPS: Gaps,
-    Action.COPIES: Copies,
-    Action.SMS: SMs,
-    Action.COMPARE: Compare,
-    Action.MEMORY: Memory,
-    Action.STEPS: StepsScreen,
-}
-_ASIDES: dict[Action, type[Screen]] = {
-    Action.MODEL: ModelScreen,
-    Action.RANKS: RanksScreen,
-    Action.FLAME: FlameScreen,
-    Action.GAUGES: Gauges,
-    Action.OUTPUT: Output,
-    Action.ABOUT: About,
-    Action.HELP: Help,
-}
+_SCREENS = {x.action: x.screen for group in QUESTIONS.values() for x in group} | {Action.HELP: Help}
 _OPENING_THE_TIMELINE = (
     *(Action.ZOOM_IN, Action.ZOOM_OUT, Action.SHOW_ALL, Action.UNDO_JUMP),
     *(Action.NEXT_GAP, Action.PREVIOUS_GAP, Action.NEXT_STEP, Action.PREVIOUS_STEP),
@@ -91,7 +67,7 @@ def _first_screen(run: Snapshot) -> type[Screen]:
 class Viewer:
     def __init__(self, session: Session, baseline: Session | None) -> None:
         self.state = ViewState(session, baseline)
-        self._screens = [kind(self.state, self) for kind in (_TABS | _ASIDES).values()]
+        self._screens = [kind(self.state, self) for kind in _SCREENS.values()]
         self.screen = self._the(_first_screen(self.state.run))
         self._trail: list[Screen] = []
         self._size = 0, 0
@@ -115,7 +91,9 @@ class Viewer:
         width, height = self._size
         lines = [status.status_line(self.state, width), dim(" Terminal too small")]
         if width >= _MIN_WIDTH and height >= _MIN_HEIGHT:
-            lines[1:] = [self._tabs(width), *self._drawn()]
+            body = self._drawn()
+            body = self._prompt.over(body, width, height - 3) if self._prompt else body
+            lines[1:] = [tab_line(self.screen, width), *body]
         lines = [*sized(lines, height - 1), self._last_line(width)]
         self.state.background.start()
         return ScreenImage([fit(line, width) for line in lines], self._clipping, self._finished)
@@ -134,13 +112,6 @@ class Viewer:
             width, height = self._size
             self._body = self.screen.draw(max(width, _MIN_WIDTH), max(height, _MIN_HEIGHT) - 3)
         return self._body
-
-    def _tabs(self, width: int) -> Line:
-        tabs, asides = (
-            [(action.value[0], kind.name) for action, kind in each.items()]
-            for each in (_TABS, _ASIDES)
-        )
-        return status.tab_line(tabs, asides, self.screen.name, width)
 
     def _last_line(self, width: int) -> Line:
         if self._quitting:
@@ -166,9 +137,10 @@ class Viewer:
                 self._answer_quit(key)
             elif (prompt := self._prompt) is not None:
                 self._prompt = None
-                self._prompt = prompt if prompt.press(key) else None
+                if prompt.press(key):  # or else it may have opened another
+                    self._prompt = prompt
             elif key in ACTIONS:
-                self._act(ACTIONS[key], key)
+                self._act(ACTIONS[key])
         except JanusError as refusal:
             self.state.say(str(refusal))
         self.invalidate()
@@ -179,14 +151,14 @@ class Viewer:
         self._finished = key in ("s", "ctrl+c", "l")
         self._quitting = key != "escape"
 
-    def _act(self, action: Action, key: str) -> None:
+    def _act(self, action: Action) -> None:
         if self.screen.act(action) or global_actions.act(self.state, action):
             return
-        if action in _TABS:
-            self.screen, self._trail = self._the(_TABS[action]), []
-        elif action in _ASIDES and not isinstance(self.screen, _ASIDES[action]):
-            self._open(self._the(_ASIDES[action]))
-        elif action in _ASIDES or action is Action.BACK:
+        if action in _SCREENS and action.value[0].isdigit():  # these start afresh, for Esc
+            self.screen, self._trail = self._the(_SCREENS[action]), []
+        elif action in _SCREENS and not isinstance(self.screen, _SCREENS[action]):
+            self._open(self._the(_SCREENS[action]))
+        elif action in _SCREENS or action is Action.BACK:
             self._back()
         elif action is Action.QUIT:
             self._quitting = self.state.session.can_stop
@@ -196,7 +168,7 @@ class Viewer:
         elif action is Action.FILTER:
             self._prompt = Prompt("filter: ", self._filter, "part of a name; Enter alone clears it")
         elif action is Action.COMMAND:
-            self._prompt = Prompt(":", self._command, global_actions.COMMANDS)
+            self._prompt = Menu(self.screen.name, self._act, self._command)
         elif action in (Action.NEXT_HIT, Action.PREVIOUS_HIT):
             self._find(action.sign)
         elif action is Action.COPY:
@@ -206,7 +178,7 @@ class Viewer:
         elif action in _OPENING_THE_TIMELINE:
             self._timeline().act(action)
         else:
-            self.state.say(f"{key} does nothing here. ? lists the keys.")
+            self.state.say("That key does nothing here. ? lists the keys.")
 
     def _the(self, kind: type[_Screen]) -> _Screen:
         return next(screen for screen in self._screens if isinstance(screen, kind))
@@ -244,9 +216,13 @@ class Viewer:
         self.state.filter = Pattern(text) if text else None
 
     def _command(self, text: str) -> None:
-        if text in ("q", "quit"):
-            self._act(Action.QUIT, text)
-        elif text and (place := global_actions.command(self.state, text)) is not None:
+        place = global_actions.command(self.state, text)
+        if isinstance(place, LedgerStep):
+            if place.has_expired(self.state.run.store):  # the ledger still has its parts
+                self._open(steps := self._the(StepsScreen))
+                steps.point_at(place)
+            place = on_timeline(self.state.run, place)
+        if place is not None:
             self.show(place)
 
     def show(self, selection: Selection) -> None:

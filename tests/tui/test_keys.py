@@ -20,7 +20,7 @@ from tests.support.programs import Program
 from tests.support.screens import User, add_gauges, train
 from tests.support.warps import add_launch
 
-SCREENS = "123456789Mio!?"
+SCREENS = "123456789MKFio!?"
 PROMPTS = (Action.SEARCH, Action.FILTER, Action.COMMAND)
 KEYS = [key for key, action in ACTIONS.items() if action is not Action.QUIT]
 
@@ -176,7 +176,7 @@ def test_freezing_keeps_the_analysis_to_the_steady_steps_so_far(live, first_scre
     user.viewer.press(" ")
     train(live, load_ns=90_000_000).tick()
     live.session.poll()
-    assert "Idle 57%: 30.0 ms a step" in user.press("4")
+    assert "Idle 30.0 ms, 57% of a step" in user.press("4")
     assert "steps after the first" in user.text
 
 

@@ -5,7 +5,7 @@ from janusmon.model.entities import LaneKind
 from janusmon.model.names import short_name
 from janusmon.model.shortening import ShortNames
 
-_BRIEF_LENGTH, _BRIEF_TEMPLATE_LENGTH = 96, 56
+_BRIEF_LENGTH, _BRIEF_TEMPLATE_LENGTH = 96, 64
 
 
 def source_label(catalog: Catalog, source: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,6 +29,7 @@ from janusmon.analysis.steps.lookup import LedgerStep, stepping
 from janusmon.analysis.steps.pace import MIN_STALL_NS, MIN_STEPS, usual
 from janusmon.analysis.steps.sampling import evened, traced
 from janusmon.analysis.steps.scope import WAITING_COLUMNS, StepScope, steps_of
+from janusmon.analysis.steps.time_lost import time_lost_in
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Floats, Ints, Mask
 from janusmon.model.ledger import Rows
@@ -237,6 +239,19 @@ class StepHistory:
         marks = [mark for mark in self.marks if mark.has(np.array(place))]
         step, why = LedgerStep.of(source, rows), self._cause(rows, devices)
         return OneStep(step, parts_ns, *why, marks, bool(traced(rows)[0]))
+
+    def growth(self, place: int, other: int) -> list[tuple[str, int]]:
+        """What took longer in one step than in another, largest first, without the small change."""
+        grown = self._spent(place) - self._spent(other)
+        return [each for each in grown.most_common() if each[1] >= _NOTABLE / 2 * grown.total()]
+
+    def _spent(self, place: int) -> Counter[str]:
+        source, row = self.holders[:, place].tolist()
+        lost = time_lost_in(source, self.rows[source].part(row, row + 1)).by_cause
+        spent = Counter({cause.text: time_ns for cause, time_ns in lost.items()})
+        if HostCause.EVALUATION not in lost:  # or its kernels would count twice
+            spent[BudgetPart.COMPUTE] = self.at(place).parts_ns[BudgetPart.COMPUTE]
+        return spent
 
     def _cause(self, row: Rows, devices: list[int]) -> tuple[HostCause | None, str | None]:
         causes, cost_ns = costliest_causes(row, devices)

@@ -1,17 +1,25 @@
 """The step's length, and the parts that it adds up from."""
 
+from operator import itemgetter
 from statistics import fmean
 
 import numpy as np
 
-from janusmon.analysis.common.results import Budget, BudgetPart, DeviceDiagnosis, Diagnosis, Steps
+from janusmon.analysis.common.results import (
+    Budget,
+    BudgetPart,
+    DeviceDiagnosis,
+    Diagnosis,
+    Hindrance,
+    HostCause,
+    Steps,
+)
 from janusmon.analysis.compare.comparison import Comparison
 from janusmon.analysis.compare.gate import signed
 from janusmon.model.units import duration, percent
 from janusmon.tui.draw.cells import LOST
 from janusmon.tui.draw.charts import meter, sparkline, stacked
-from janusmon.tui.draw.layout import rule
-from janusmon.tui.draw.table import ViewColumn, figure
+from janusmon.tui.draw.table import TableView, ViewColumn, figure, share
 from janusmon.tui.draw.text import (
     Line,
     StyledText,
@@ -46,7 +54,7 @@ def bar(budgets: list[Budget], width: int) -> Line:
 
 def pace(steps: Steps) -> Line:
     line = labelled(" Step", duration(steps.p50_ns), "bold")
-    line.append(StyledText(f"  p95 {duration(steps.p95_ns)}, n={len(steps):,}  ", "dim"))
+    line.append(StyledText(f" median, p95 {duration(steps.p95_ns)}, n={len(steps):,}  ", "dim"))
     line += [StyledText(f"{steps.traced:,} traced ", "warning")] * (steps.traced < len(steps))
     return line + [StyledText("guessed ", "warning")] * steps.guessed
 
@@ -56,9 +64,10 @@ def loss(diagnosis: Diagnosis, is_live: bool, width: int) -> list[Line]:
     lost = diagnosis.time_lost
     if not lost.by_cause:
         return []
-    share = percent(lost.total_ns, lost.span_ns)
+    part = percent(lost.total_ns, lost.span_ns)
     line = labelled(" Lost", duration(lost.total_ns), "warning bold" * bool(lost.main_causes))
-    line += dim(f" ({share}){' so far' * is_live}{': ' * bool(lost.main_causes)}")
+    line += dim(f" ({part} of {duration(lost.span_ns)}){' so far' * is_live}")
+    line += dim(": " * bool(lost.main_causes))
     causes = [[StyledText(f"{cause.text} {duration(ns)}")] for cause, ns in lost.main_causes]
     listed = joined(causes, ", ", width - length(line) - 3)
     return [fit(line + listed + dim(", …") * (len(listed) + 1 < 2 * len(causes)), width)]
@@ -66,12 +75,15 @@ def loss(diagnosis: Diagnosis, is_live: bool, width: int) -> list[Line]:
 
 def losses(diagnosis: Diagnosis, width: int) -> list[Line]:
     lost = diagnosis.time_lost
-    lines = [rule(f"Lost {duration(lost.total_ns)} of {duration(lost.span_ns)}", width)]
-    for cause, time_ns in lost.main_causes:
-        figures = StyledText(f"{duration(time_ns):>8}{percent(time_ns, lost.span_ns):>5}")
-        bar = meter(time_ns, lost.total_ns, max(width - 36, 2), "warning")
-        lines.append([*fit([StyledText(f" {cause.text}")], 22), *bar, figures])
-    return lines * bool(lost.main_causes)
+    table: TableView[tuple[HostCause | Hindrance, int]] = TableView(itemgetter(0))
+    columns: list[ViewColumn[tuple[HostCause | Hindrance, int]]] = [
+        ViewColumn("", lambda x: x[0].text),
+        ViewColumn("", lambda x: meter(x[1], lost.total_ns, 8, "warning"), 8, drop=1),
+        figure("lost", itemgetter(1), width=7),
+        share(duration(lost.span_ns), itemgetter(1), lost.span_ns),
+    ]
+    table.fill(columns, lost.main_causes)
+    return table.draw("Time lost", width, len(table.rows) + 1, False) if table.rows else []
 
 
 def left_out(diagnosis: Diagnosis, width: int) -> list[Line]:
@@ -125,17 +137,17 @@ def summary(diagnosis: Diagnosis, width: int) -> list[Line]:
 def device_columns() -> list[ViewColumn[DeviceDiagnosis]]:
     """For ranks, or devices, side by side."""
 
-    def share(title: str, part: BudgetPart, drop: int) -> ViewColumn[DeviceDiagnosis]:
+    def of_own(title: str, part: BudgetPart, drop: int) -> ViewColumn[DeviceDiagnosis]:
         def value(device: DeviceDiagnosis) -> float:
             return device.budget.parts[part] / max(device.budget.span_ns, 1)
 
-        return figure(title, value, lambda share: percent(share, 1), drop=drop)
+        return figure(title, value, lambda x: percent(x, 1), drop=drop)
 
     return [
         ViewColumn("name", lambda x: x.label, order=lambda x: (len(x.label), x.label), least=16),
-        ViewColumn("", lambda x: bar([x.budget], 22), 22, drop=3),
-        share("compute", BudgetPart.COMPUTE, 0),
-        share("comm", BudgetPart.EXPOSED_COMM, 1),
-        share("copy", BudgetPart.EXPOSED_COPY, 2),
-        share("idle", BudgetPart.IDLE, 0),
+        ViewColumn("of its own time:", lambda x: bar([x.budget], 22), 22, drop=3),
+        of_own("compute", BudgetPart.COMPUTE, 0),
+        of_own("comm", BudgetPart.EXPOSED_COMM, 1),
+        of_own("copy", BudgetPart.EXPOSED_COPY, 2),
+        of_own("idle", BudgetPart.IDLE, 0),
     ]

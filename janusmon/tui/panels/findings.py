@@ -2,14 +2,15 @@
 
 from janusmon.analysis.common.labels import counted
 from janusmon.analysis.common.results import Diagnosis, Finding
-from janusmon.model.units import duration, percent
+from janusmon.model.units import duration
 from janusmon.tui.draw.layout import rule
-from janusmon.tui.draw.table import TableView, ViewColumn
+from janusmon.tui.draw.table import TableView, ViewColumn, share
 from janusmon.tui.draw.text import Line, StyledText, dim, paragraphs
 from janusmon.tui.panels.facts import full
 from janusmon.tui.timeline.details import Details, Fact, stack_fact
 
 TITLE = "Where the time goes"
+_MARGINS = 20  # the cells of a row that are not its rule or summary
 
 
 def _kind(finding: Finding) -> str:
@@ -36,13 +37,12 @@ class FindingsTable(TableView[Finding]):
         def saving(finding: Finding) -> str:
             return "" if finding.saving_ns is None else duration(finding.saving_ns / (steps or 1))
 
-        def share(finding: Finding) -> str:
-            return "" if finding.saving_ns is None else percent(finding.saving_ns, span_ns)
-
-        title = "a step" if steps else "at most"
-        self.fill(
-            [ViewColumn("", name), ViewColumn(title, saving, 8), ViewColumn("", share, 4)], findings
-        )
+        columns: list[ViewColumn[Finding]] = [
+            ViewColumn("", name),
+            ViewColumn("saves", saving, 7),
+            share("step" if steps else "span", lambda x: x.saving_ns, span_ns),
+        ]
+        self.fill(columns, findings)
 
     @property
     def is_clear(self) -> bool:
@@ -59,7 +59,11 @@ class FindingsTable(TableView[Finding]):
         return [rule(TITLE, width), clear]
 
     def advice(self, width: int, max_lines: int) -> list[Line]:
-        texts = [(f"Try: {self.selected.advice}", "dim")] if self.selected else []
+        """With the summary in whole, if its row cuts it."""
+        if (finding := self.selected) is None:
+            return []
+        is_cut = max(len(_kind(x)) for x in self.rows) + len(finding.summary) + _MARGINS > width
+        texts = [(finding.summary, "bold")] * is_cut + [(f"Try: {finding.advice}", "dim")]
         return paragraphs(texts, width, max_lines=max_lines)
 
     def explained(self, width: int) -> list[Line]:

@@ -29,7 +29,7 @@ def heat_lines(
 ) -> list[Line]:
     """A line for each of the map's, then the axis and the key. `cursor` is a line and a column."""
     room, edges = width - MARGIN - NOTE, cells.lines.tolist()
-    wide, lines = heat_map.cell_width(cells, room), []
+    wide, lines = max(room // (len(cells.columns) - 1), 1), []
     for at, levels in enumerate(cells.levels.tolist()):
         row, chosen = Cells(0), cursor is not None and cursor[0] == at
         row.glyphs = [GLYPHS[level] for level in levels for _ in range(wide)]

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from janusmon.analysis.common.model_view import Branch, Tier
+from janusmon.analysis.common.model_view import Branch, ModelView, Tier
 from janusmon.model import units
+from janusmon.report.contents.topics.model import whole
 from janusmon.tui.draw.charts import meter
-from janusmon.tui.draw.table import NameCell, TableView, ViewColumn
+from janusmon.tui.draw.table import NameCell, TableView, ViewColumn, share
 from janusmon.tui.draw.text import dim
 from janusmon.tui.search import Pattern
 from janusmon.tui.state import MAX_ROWS
@@ -23,13 +24,6 @@ class TreeRow(NamedTuple):
     unfolded: bool
 
 
-def rate_columns(flops_per_s: float | None, peak_share: float | None) -> tuple[str, str]:
-    """Most kernels have no FLOPs to count, so those cells stay empty."""
-    if flops_per_s is None:
-        return "", ""
-    return units.flops_rate(flops_per_s), units.percent(peak_share, 1)
-
-
 class ModelTree(TableView[TreeRow]):
     def __init__(self) -> None:
         super().__init__(lambda row: row.trail)
@@ -37,8 +31,9 @@ class ModelTree(TableView[TreeRow]):
         self._total_ns = 0
         self._filled: object = None
 
-    def show(self, phases: Sequence[Branch], wanted: Pattern | None, width: int) -> None:
+    def show(self, view: ModelView, wanted: Pattern | None, width: int) -> None:
         """With a filter, the branches that match, and those that hold them."""
+        phases = view.tree
         if self._filled == (shown := (phases, wanted, width, dict(self._chosen))):
             return
         self._filled = shown
@@ -53,8 +48,8 @@ class ModelTree(TableView[TreeRow]):
             indent = " " * min((len(row.trail) - 1) * step, width // 4)
             return NameCell(row.branch.name, _INKS[row.branch.tier], dim(indent + mark))
 
-        def rates(row: TreeRow) -> tuple[str, str]:
-            return rate_columns(row.branch.flops_per_s, row.branch.peak_share)
+        def rate(row: TreeRow) -> str:
+            return units.flops_rate(row.branch.flops_per_s) * bool(row.branch.flops_per_s)
 
         known = any(each.flops for each in phases)
         columns: list[ViewColumn[TreeRow]] = [
@@ -63,16 +58,16 @@ class ModelTree(TableView[TreeRow]):
                 "calls", lambda x: f"{x.branch.count:,}" if x.branch.count else "", 7, drop=4
             ),
             ViewColumn("time", lambda x: units.duration(x.branch.total_ns), 7),
-            ViewColumn("", lambda x: units.percent(x.branch.total_ns, total_ns), 4, drop=3),
+            share(whole(view), lambda x: x.branch.total_ns, total_ns, drop=1),
             ViewColumn("", lambda x: meter(x.branch.total_ns, total_ns, 8, "compute"), 8, drop=5),
             ViewColumn(
                 "self",
                 lambda x: units.duration(x.branch.self_ns) * bool(x.branch.self_ns),
                 7,
-                drop=2,
+                drop=3,
             ),
-            ViewColumn("rate", lambda x: rates(x)[0], 12, drop=1, present=known),
-            ViewColumn("peak", lambda x: rates(x)[1], 4, present=known),
+            ViewColumn("rate", rate, 12, drop=2, present=known),
+            share("peak", lambda x: x.branch.peak_share, known),
         ]
         self.fill(columns, rows)
 

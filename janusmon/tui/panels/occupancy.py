@@ -44,13 +44,14 @@ def panel(
     run, shown = state.run, _busiest(state.run, rows, height - 1)
     hosts = any(row.style is Style.RANGES for row in shown)
     plot = Plot(run, grid, _HOST_EVENTS * hosts, readings=readings)
-    span = duration(run.activity.duration_ns)
+    span = duration(int(plot.visible.seen_ns.sum()))
     if state.marked:
-        span = f"marked {duration(state.marked.duration_ns)}"
+        span = f"the marked {duration(state.marked.duration_ns)}"
     elif run.live:
-        span = f"last {ruler.exact(grid.window.duration_ns)}"
-    title = "Busy" + f", {len(shown)} of {len(rows)} lanes" * (len(shown) < len(rows))
-    lines = [rule(title, grid.cells + MARGINS, f"{span}, {ruler.scale(grid)}")]
+        span = f"the last {ruler.exact(grid.window.duration_ns)}"
+    title = f"Busy share of {span}"
+    title += f", {len(shown)} of {len(rows)} lanes" * (len(shown) < len(rows))
+    lines = [rule(title, grid.cells + MARGINS, ruler.scale(grid))]
     for row, drawn in zip(shown, plot.draw(shown), strict=True):
         *upper, last = drawn.stretched(tall)
         lines += [*(framed([], each) for each in upper), framed(row_label(row), last)]

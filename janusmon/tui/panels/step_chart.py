@@ -82,7 +82,7 @@ def _axis(
     fits = column + len(number) + 2 <= cells
     label, first = (f"^{number} ", column) if fits else (f" {number}^", column - len(number) - 1)
     for at, tick in step_bars.ticks(history, bins, wide, cells):
-        if at + len(tick) < first or at > first + len(label):
+        if at // wide != group and (at + len(tick) < first or at > first + len(label)):
             line.write(at, tick, "dim")
     line.write(first, label, "accent badge")
     return line

@@ -23,7 +23,7 @@ from janusmon.tui.snapshot import Snapshot
 from janusmon.tui.timeline import ruler
 
 _MAX_EVENTS = 20_000_000
-_CHART_ROWS = 4, 14
+_MIN_CHART_ROWS = 4
 
 Rates = tuple[Grid, Floats]
 
@@ -50,7 +50,7 @@ class Copies(Screen):
             reason = self.state.not_collected(Metric.TRANSFER_BW) or usual
             return explanation("No copies.", [reason], width)
         lines = self._table.draw("Copies", width, height // 2) + self._exposure(width)
-        return lines + self._chart(route, width, min(height - len(lines), _CHART_ROWS[1]))
+        return lines + self._chart(route, width, height - len(lines))
 
     def _exposure(self, width: int) -> list[Line]:
         if (diagnosis := self.state.diagnosis()) is None:
@@ -70,7 +70,7 @@ class Copies(Screen):
 
     def _chart(self, route: copies.Route, width: int, height: int) -> list[Line]:
         run, marked, cells = self.state.run, self.state.marked, width - AXIS
-        if height < _CHART_ROWS[0] or not route.bytes_per_s or not route.match.kinds:
+        if height < _MIN_CHART_ROWS or not route.bytes_per_s or not route.match.kinds:
             return []
         grid = recent_grid(self.state, cells)
         title = f"Bandwidth of {route.name} {route.memory}".strip() + " while copying"

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from functools import lru_cache
+from operator import itemgetter
 
 from janusmon.analysis.breakdowns.flames import (
     FlameKey,
@@ -21,7 +22,8 @@ from janusmon.report.contents import stacks
 from janusmon.tui.background import Later
 from janusmon.tui.draw.charts import meter
 from janusmon.tui.draw.layout import beside, explanation, rule, sized, split
-from janusmon.tui.draw.text import Line, StyledText, dim, fit, indented, right, spread, wrap
+from janusmon.tui.draw.table import NameCell, TableView, ViewColumn, figure, share
+from janusmon.tui.draw.text import Line, StyledText, dim, fit, indented, spread, wrap
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import facts
 from janusmon.tui.panels.flame import FlameView
@@ -229,16 +231,16 @@ class FlameScreen(Screen):
 @lru_cache(maxsize=1)
 def _own_times(root: FlameNode, width: int, height: int) -> list[Line]:
     times = root.own_times()[: height - 1]
-    lines = [rule("Own time", width, "without the calls inside")]
+    table: TableView[tuple[str, int]] = TableView(itemgetter(0))
     bar = width // 5
-    for name, own_ns in times:
-        lines.append(
-            fit([StyledText(f" {short_name(name)}")], width - bar - 17)
-            + right([StyledText(duration(own_ns))], 9)
-            + right([StyledText(percent(own_ns, root.total_ns) + " ")], 7)
-            + meter(own_ns, times[0][1], bar, "host")
-        )
-    return lines
+    columns: list[ViewColumn[tuple[str, int]]] = [
+        ViewColumn("", lambda x: NameCell(x[0])),
+        ViewColumn("", lambda x: meter(x[1], times[0][1], bar, "host"), bar),
+        figure("time", itemgetter(1), width=7),
+        share("flame", itemgetter(1), root.total_ns),
+    ]
+    table.fill(columns, times)
+    return table.draw("Own time, without the calls inside", width, height, focused=False)
 
 
 def _details(trail: list[FlameNode], sampled: bool, scope: str) -> Details:

@@ -25,7 +25,7 @@ from janusmon.tui.timeline.rows import device_name
 from janusmon.tui.timeline.viewport import Viewport, fitted, following, round_up, trailing
 
 _HISTORY_NS = 60 * 10**9
-_CHART_ROWS = 4, 9  # the least and the most, with the title
+_MIN_CHART_ROWS = 4  # with the title
 _USUAL = "janus samples them while it watches a program. Imported traces seldom have any."
 _CHARTS = [  # most wanted first; the last field says whether it is a device's
     (Gauge.UTILIZATION, "compute", True),
@@ -173,11 +173,11 @@ class Gauges(Screen):
             for name, ink, of_device in _CHARTS
             if readings.has(device if of_device else None, name)
         ]
-        down = min(height // _CHART_ROWS[0], -(-len(known) // across), 4)
+        down = min(height // _MIN_CHART_ROWS, -(-len(known) // across), 4)
         if down <= 0:
             return []
         self._first_chart = self._first_chart % -(-len(known) // (across * down))
-        rows, lines = min(height // down, _CHART_ROWS[1]), []
+        rows, lines = height // down, []
         charts = []
         for owner, name, ink in known[self._first_chart * across * down :][: across * down]:
             values = readings.history(owner, name, grid, until_ns)

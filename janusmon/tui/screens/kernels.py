@@ -94,7 +94,7 @@ class Kernels(Screen):
 
     def hints(self) -> Hints:
         group = ("t", "by kernel" if self._grouped else "by operator")
-        keys = [("Enter", "show longest"), *LIST_KEYS, group, ("M", "model")]
+        keys = [("Enter", "show longest"), *LIST_KEYS, group]
         return [*keys, ("Tab", "panel"), ("/", "search"), ("y", "copy")]
 
     def act(self, action: Action) -> bool:

@@ -26,12 +26,12 @@ from janusmon.tui.timeline.rows import device_name
 from janusmon.tui.timeline.selection import Selection
 from janusmon.tui.timeline.viewport import fitted
 
-_CHART_ROWS = 4, 12
+_MIN_CHART_ROWS = 4
 _UNIFIED = "Memory is unified: host and device share it, so no copy is needed."
 _COLUMNS: list[ViewColumn[MemorySpace]] = [
     ViewColumn("space", lambda x: [StyledText(f"{x.space} memory "), *dim(x.owner)], least=20),
     figure("peak", lambda x: x.peak_bytes, size),
-    ViewColumn("of all", lambda x: percent(x.peak_bytes, x.capacity_bytes), 6, drop=4),
+    ViewColumn("of device", lambda x: percent(x.peak_bytes, x.capacity_bytes), 9, drop=4),
     figure("at end", lambda x: x.final_bytes, size, drop=1),
     figure("largest", lambda x: x.largest_bytes, size, drop=3),
     figure("allocs", lambda x: x.allocations, count, 9, drop=2),
@@ -69,8 +69,8 @@ class Memory(Screen):
             lines = [rule("Allocations", width), dim(f"  {text}")]
         lines += self._remarks(width)
         charts = self._held(grid) + (self._gauged(readings, grid) if readings else [])
-        charts = charts[: (height - len(lines) - 1) // _CHART_ROWS[0]]
-        rows = min((height - len(lines) - 1) // max(len(charts), 1), _CHART_ROWS[1])
+        charts = charts[: (height - len(lines) - 1) // _MIN_CHART_ROWS]
+        rows = (height - len(lines) - 1) // max(len(charts), 1)
         for title, values, ceiling in charts:
             peak = float(np.nan_to_num(values).max())
             lines += [rule(title, width, f"peak {size(peak)}, {ruler.scale(grid)}")]

@@ -1,10 +1,11 @@
 """What the kernels were computing: by phase, module and operator, with their FLOP/s."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 from janusmon.analysis.breakdowns.whole_model import model_view
-from janusmon.analysis.common.labels import counted
+from janusmon.analysis.common.labels import brief, counted
 from janusmon.analysis.common.model_view import KernelClass, ModelView, ShapeRate, Tier
 from janusmon.analysis.common.rule_ids import Topic
 from janusmon.analysis.common.selection import bounded
@@ -13,10 +14,11 @@ from janusmon.model import units
 from janusmon.model.events import RANGES, Kind
 from janusmon.model.intervals import Window
 from janusmon.model.names import printable, short_name
+from janusmon.report.contents.topics import model as report
+from janusmon.report.document import Section
 from janusmon.tui.background import Later
 from janusmon.tui.draw.charts import meter
-from janusmon.tui.draw.layout import beside, explanation, rule, sized, split
-from janusmon.tui.draw.table import TableView, ViewColumn, figure
+from janusmon.tui.draw.layout import beside, explanation, rule, share_rows, sized, split
 from janusmon.tui.draw.text import (
     Line,
     StyledText,
@@ -30,12 +32,12 @@ from janusmon.tui.draw.text import (
 )
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import facts
-from janusmon.tui.panels.model_tree import ModelTree, TreeRow, rate_columns
+from janusmon.tui.panels.model_tree import ModelTree, TreeRow
 from janusmon.tui.panels.notices import no_device_work
-from janusmon.tui.screens.base import Hints, Navigator, Screen
+from janusmon.tui.panels.report_table import ReportTable
+from janusmon.tui.screens.base import Hints, Panels, Screen
 from janusmon.tui.search import Pattern
 from janusmon.tui.snapshot import Snapshot
-from janusmon.tui.state import MAX_ROWS, ViewState
 from janusmon.tui.timeline.details import Details, Fact
 from janusmon.tui.timeline.seek import Match
 
@@ -43,101 +45,109 @@ _MAX_EVENTS, _MAX_LIVE_EVENTS = 2_000_000, 250_000
 _DETAIL_ROWS = 4
 _FINDINGS = 2
 _SHAPES = 4
-
-_SHAPE_COLUMNS: list[ViewColumn[ShapeRate]] = [
-    ViewColumn("operator", lambda x: printable(x.operator.removeprefix("aten::")), least=20),
-    ViewColumn("inputs", lambda x: dim(x.shapes), least=26),
-    figure("calls", lambda x: x.count, units.count, 7, drop=4),
-    figure("time", lambda x: x.total_ns, width=7),
-    figure("rate", lambda x: x.flops_per_s, lambda x: rate_columns(x, None)[0], 12),
-    ViewColumn(
-        "peak",
-        lambda x: rate_columns(x.flops_per_s, x.peak_share)[1],
-        5,
-        lambda x: -(x.peak_share or 0),
-    ),
-    figure("moves", lambda x: x.bytes_per_s, lambda x: units.rate(x) if x else "", 9, drop=1),
-    ViewColumn("peak ", lambda x: units.percent(x.bandwidth_share, 1), 5, drop=2),
-]
+_TABLES = "Costliest modules", "Operators", "FLOP/s", "Bandwidth"
+_NO_SHAPES = "  No shapes are known."
+_NO_MODULES = " No module was recorded. PyTorch's own profiler needs with_stack=True for them."
 
 
-def _read(run: Snapshot, marked: Window | None) -> tuple[ModelView, str]:
-    """The view, and what it covers."""
+class _Read(NamedTuple):
+    view: ModelView
+    covers: str
+    tables: list[Section]  # one for each of _TABLES
+
+
+def _read(run: Snapshot, marked: Window | None) -> _Read:
     wanted = marked or run.extent
     part = bounded(run.store, wanted, _MAX_LIVE_EVENTS if run.live else _MAX_EVENTS, run.lanes)
     covers = "the marked range" if marked else "the run"
     if part != wanted:
         covers = f"the last {units.duration(part.duration_ns)} of {covers}"
-    return model_view(run.store, None if part == run.extent else part, run.sources), covers
+    view = model_view(run.store, None if part == run.extent else part, run.sources)
+    return _Read(view, covers, [report.modules(view), report.operators(view), *report.rates(view)])
 
 
 class ModelScreen(Screen):
     name = "Model"
 
-    def __init__(self, state: ViewState, go: Navigator) -> None:
-        super().__init__(state, go)
-        self._view: Later[tuple[ModelView, str]] = Later(state.background)
-        self._tree = ModelTree()
-        self._shapes: TableView[ShapeRate] = TableView(lambda row: (row.operator, row.shapes))
+    def __post_init__(self) -> None:
+        self._read: Later[_Read] = Later(self.state.background)
+        self._tree, self._panels = ModelTree(), Panels()
+        self._tables = [*map(ReportTable, _TABLES)]
+        self._modules, self._operators, *self._shapes = self._tables
         self._by_shape = False
-
-    @property
-    def _table(self) -> TableView[Any]:
-        return self._shapes if self._by_shape else self._tree
 
     def draw(self, width: int, height: int) -> list[Line]:
         state = self.state
         run, marked, wanted = state.run, state.marked, state.filter
-        read = self._view.get((state.scope, marked), lambda: _read(run, marked), run.version)
+        read = self._read.get((state.scope, marked), lambda: _read(run, marked), run.version)
         if read is None:
             return explanation("Adding up…", [], width)
-        view, covers = read
-        main, side = split(width)
-        self._tree.show(view.tree, wanted, main)
-        rates = [row for row in view.rates if not wanted or wanted.matches(row.operator)]
-        self._shapes.fill(_SHAPE_COLUMNS, rates[:MAX_ROWS])
+        view, (main, side) = read.view, split(width)
         if not view.classes:
             return explanation("No kernels and no operators.", [no_device_work(state)], width)
+        self._tree.show(view, wanted, main)
+        for table, section in zip(self._tables, read.tables, strict=True):
+            table.show(section, wanted)
+        self._panels.offer(self._shapes if self._by_shape else [self._tree, self._modules])
         lines = [*_use(view, main), *([] if side else [_class_line(view, main)])]
         lines = [*lines, *self._findings()][: max(height - _DETAIL_ROWS - 4, 1)]
-        room = height - (0 if side else _DETAIL_ROWS)
-        what = "Shapes" if self._by_shape else "The model" if view.on_device else "Host time"
-        lines += self._table.draw(f"{what} in {covers}", main, room - len(lines))
-        if not self._table.rows:
-            lines.append(
-                dim("  Nothing matches the filter." if wanted else "  No shapes are known.")
-            )
         details = self._details(view)
-        if side:
-            panel = [*_classes(view, side), [], *(facts.full(details, side) if details else [])]
-            return beside(lines, panel, main, height)
-        return sized(lines, room) + (facts.brief(details, width, _DETAIL_ROWS) if details else [])
+        room = height - _DETAIL_ROWS * bool(details and not side)
+        body = self._shape_tables if self._by_shape else partial(self._tree_tables, read)
+        lines += body(main, room - len(lines))
+        if self._panels.focus is None:
+            lines.append(dim("  Nothing matches the filter." if wanted else _NO_SHAPES))
+        if not side:
+            return sized(lines, room) + facts.brief(details, width, height - room)[: height - room]
+        panel = [*_classes(view, side), [], *([*facts.full(details, side), []] if details else [])]
+        panel += self._operators.panel(side, height - len(panel), focused=False)
+        return beside(lines, panel, main, height)
+
+    def _tree_tables(self, read: _Read, width: int, height: int) -> list[Line]:
+        """The costliest modules get a third of the rows, and any that the tree leaves."""
+        focus, what = self._panels.focus, "The model" if read.view.on_device else "Host time"
+        rows = max(height // 3, height - len(self._tree.rows) - 1)
+        lines = self._modules.panel(width, rows, focus is self._modules)
+        if read.view.operators and not read.view.modules:
+            lines = [fit(dim(_NO_MODULES), width)]
+        title = f"{what} in {read.covers}"
+        return lines + self._tree.draw(title, width, height - len(lines), focus is self._tree)
+
+    def _shape_tables(self, width: int, height: int) -> list[Line]:
+        wanted = [len(table.rows) and len(table.rows) + 1 for table in self._shapes]
+        tables = zip(self._shapes, share_rows(height, wanted, [2, 2]), strict=True)
+        return [
+            x for each, rows in tables for x in each.panel(width, rows, each is self._panels.focus)
+        ]
 
     def _findings(self) -> Iterator[Line]:
         diagnosis = self.state.diagnosis()
         for each in diagnosis.findings_on(Topic.MODEL)[:_FINDINGS] if diagnosis else ():
             yield [StyledText(f" {each.rule}: ", "warning"), StyledText(printable(each.summary))]
 
+    @property
+    def _branch(self) -> TreeRow | None:
+        return self._tree.selected if self._panels.focus is self._tree else None
+
     def _details(self, view: ModelView) -> Details | None:
-        if self._by_shape:
-            if (row := self._shapes.selected) is None:
-                return None
-            return Details(row.operator, _shape_facts(row), counted(row.count, "call"))
-        if (chosen := self._tree.selected) is None:
+        if self._by_shape or (chosen := self._tree.selected) is None:
             return None
         branch = chosen.branch
         calls = counted(branch.count, "call") if branch.count else ""
-        return Details(short_name(branch.name), list(_branch_facts(view, chosen)), calls)
+        return Details(brief(branch.name), list(_branch_facts(view, chosen)), calls)
 
     def hints(self) -> Hints:
-        row = None if self._by_shape else self._tree.selected
-        folds = [("hl", "fold")] * (not self._by_shape) or [("<>", "sort")]
-        enter = "show longest" if row is None or not _unfolds(row) else "unfold"
-        group = "t", "as a tree" if self._by_shape else "by shape"
-        return [("Enter", enter), *folds, group, ("\\", "filter"), ("/", "search"), ("y", "copy")]
+        row = self._branch
+        return [
+            ("Enter", "unfold" if row and _unfolds(row) else "show longest"),
+            ("hl", "fold") if row else ("<>", "sort"),
+            ("Tab", "panel"),
+            ("t", "as a tree" if self._by_shape else "by shape"),
+            *(("\\", "filter"), ("/", "search"), ("y", "copy")),
+        ]
 
     def act(self, action: Action) -> bool:
-        row = None if self._by_shape else self._tree.selected
+        row, focus = self._branch, self._panels.focus
         if action is Action.GROUP:
             self._by_shape = not self._by_shape
         elif row and (action is Action.RIGHT or (action is Action.ENTER and _unfolds(row))):
@@ -146,21 +156,21 @@ class ModelScreen(Screen):
             self._tree.fold()
         elif row and action is Action.ENTER:
             self._show(row.branch.name, row.branch.tier)
-        elif self._by_shape and action is Action.ENTER and self._shapes.selected:
-            self._show(self._shapes.selected.operator, Tier.OPERATOR)
+        elif action is Action.ENTER and isinstance(focus, ReportTable):
+            self._show(focus.name, Tier.MODULE if focus is self._modules else Tier.OPERATOR)
         else:
-            return self._table.act(action)
+            return self._panels.act(action)
         return True
 
     def _show(self, name: str, tier: Tier) -> None:
-        if tier == Tier.MODULE and self.state.run.catalog.find_name(MODULE_FRAME + name):
-            name = MODULE_FRAME + name
+        prefix = {Tier.MODULE: MODULE_FRAME, Tier.OPERATOR: "aten::"}.get(tier, "")
+        name = prefix + name if self.state.run.catalog.find_name(prefix + name) else name
         kinds = (Kind.KERNEL,) if tier == Tier.KERNEL else (*RANGES, Kind.FRAME)
         self.go.show_longest(Match(kinds, pattern=Pattern(name, exact=True)))
 
     def find(self, pattern: Pattern, step: int) -> bool:
-        if self._by_shape:
-            return self._shapes.find(lambda row: pattern.matches(row.operator), step)
+        if isinstance(focus := self._panels.focus, ReportTable):
+            return focus.find(lambda row: pattern.matches(str(row[0])), step)
         return self._tree.find(lambda row: pattern.matches(row.branch.name), step)
 
 
@@ -188,12 +198,12 @@ def _class_line(view: ModelView, width: int) -> Line:
         labelled(row.kernel_class, units.percent(row.total_ns, view.total_ns))
         for row in view.classes
     )
-    return [StyledText(" "), *joined(parts, "  ", width - 1)]
+    return joined([dim(f" Of {report.whole(view)}:"), *parts], "  ", width)
 
 
 def _classes(view: ModelView, width: int) -> list[Line]:
-    label = max(map(len, KernelClass)) + 2
-    lines = [rule("Classes", width, "share, and of peak" * bool(view.use.peak_flops_per_s))]
+    label, of_peak = max(map(len, KernelClass)) + 2, ", of peak" * bool(view.use.peak_flops_per_s)
+    lines = [rule("Classes", width, f"of {report.whole(view)}{of_peak}")]
     for row in view.classes:
         ink = "comm" if row.kernel_class == KernelClass.COMMUNICATION else "compute"
         lines.append(
@@ -215,15 +225,6 @@ def _speed(row: ShapeRate) -> str:
         return _rate(row.flops_per_s, row.peak_share)
     of_peak = f", {units.percent(row.bandwidth_share, 1)} of peak" * bool(row.bandwidth_share)
     return units.bandwidth(row.bytes, row.total_ns) + of_peak
-
-
-def _shape_facts(row: ShapeRate) -> list[Fact]:
-    count = max(row.count, 1)
-    each = [units.duration(row.total_ns / count)]
-    each += [units.flops(row.flops / count)] if row.flops else []
-    each += [f"at least {units.size(row.bytes / count)} moved"] if row.bytes else []
-    inputs = f"{row.shapes} {row.precision or ''}"
-    return [("inputs", inputs), ("a call", ", ".join(each)), ("rate", _speed(row))]
 
 
 def _branch_facts(view: ModelView, row: TreeRow) -> Iterator[Fact]:

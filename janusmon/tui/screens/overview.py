@@ -25,7 +25,8 @@ from janusmon.tui.timeline.selection import Selection
 
 _HEADING_ROWS = 4
 _TOP_KERNELS = 10
-_MAX_LANE_HEIGHT = 3
+_MAX_LANE_HEIGHT = 5
+_SPARE_ROWS = 6  # from this many, ranges are listed under the kernels
 
 
 class Overview(Screen):
@@ -34,7 +35,7 @@ class Overview(Screen):
     def __post_init__(self) -> None:
         self._findings = FindingsTable()
         self._devices: TableView[DeviceDiagnosis] = TableView(lambda device: device.label)
-        self._totals = TotalsTable()
+        self._totals, self._ranges = TotalsTable(), TotalsTable()
         self._copies: TableView[copies.Route] = TableView(lambda route: (route.name, route.memory))
         self._panels = Panels()
         self._readings: Later[Readings] = Later(self.state.background)
@@ -66,6 +67,10 @@ class Overview(Screen):
             *occupancy.panel(state, lanes, grid, readings, lane_rows, tall),
             *self._totals.draw(title, main, total_rows, focus is self._totals),
         ]
+        listing, spare = state.listing(), room - len(lines)
+        if listing and listing.tables.ranges and title == "Kernels" and spare >= _SPARE_ROWS:
+            self._ranges.fill_ranges(listing.tables, state.comparison())
+            lines += self._ranges.draw("Ranges and operators", main, spare, focused=False)
         if side:
             return beside(top + lines, self._side(readings, side, height), main, height)
         return top + sized(lines, room) + foot
@@ -115,7 +120,7 @@ class Overview(Screen):
             len(self._totals.rows) * totals,
             lanes,
         ]
-        least = [4, max(min(devices + 1, room - 7), 3), 3, max(devices + 1, 3)]
+        least = [3 + min(advice, 2), max(min(devices + 1, room - 8), 3), 3, max(devices + 1, 3)]
         return share_rows(room, [body and body + 1 for body in bodies], least)
 
     def _lane_height(self, lanes: list[Row], room: int) -> int:
@@ -163,13 +168,15 @@ class Overview(Screen):
             (focused, "Enter", "show me"),
             (finding and finding.stacks, "F", "stacks"),
             (self.state.following, "Space", "freeze"),
-            (len(run.scopes) > 1, "r", "rank"),
+            (True, "9", "worst step"),
+            (len(run.scopes) > 1, "K", "late rank"),
+            (run.span(Kind.OP), "M", "top module"),
+            (len(run.scopes) > 1, "r", "one rank"),
             (focused, "Tab", "panel"),
             (run.span(Kind.GAUGE) is not None, "i", "gauges"),
             (run.store.info.origin == "live", "o", "output"),
             (True, "/", "search"),
             (True, "\\", "filter"),
-            (not (finding and finding.stacks) and run.span(*RANGES, Kind.FRAME), "F", "flame"),
         ]
         return [(keys, what) for applies, keys, what in hints if applies]
 

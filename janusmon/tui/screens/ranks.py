@@ -7,7 +7,7 @@ import numpy as np
 
 from janusmon.analysis.common.communication import CollectiveTotal, Communication, Lateness
 from janusmon.analysis.common.labels import source_label
-from janusmon.analysis.common.results import Finding
+from janusmon.analysis.common.results import DeviceDiagnosis, Finding
 from janusmon.analysis.ranks.calls import FOREVER, KINDS
 from janusmon.analysis.ranks.history import HeatCells, RankHistory
 from janusmon.analysis.ranks.sums import communication
@@ -22,6 +22,7 @@ from janusmon.tui.draw.layout import explanation, rule, sized
 from janusmon.tui.draw.table import TableView, ViewColumn, figure
 from janusmon.tui.draw.text import Line, StyledText, dim, paragraphs
 from janusmon.tui.keys import Action
+from janusmon.tui.panels import budget
 from janusmon.tui.panels.heat_map import MARGIN, NOTE, heat_lines
 from janusmon.tui.screens.base import Hints, Screen
 from janusmon.tui.snapshot import scope_label
@@ -33,6 +34,7 @@ _AROUND_THE_MAP = 4  # its title, axis and key, and the line on the cursor's cel
 _TABLE_ROWS = 4
 _SIDE_BY_SIDE = 8  # with more ranks than this, the timeline is narrowed to the late one
 _ZOOM = 4
+_VERDICT_CELLS = 340  # kept free, so that the map stays put as a live verdict changes
 
 
 def _bus(row: CollectiveTotal) -> str:
@@ -49,12 +51,12 @@ def _name(row: CollectiveTotal) -> Line:
 
 
 _COLUMNS: list[ViewColumn[CollectiveTotal]] = [
-    ViewColumn("", _name, least=22),
+    ViewColumn("", _name, least=18),
     figure("ranks", lambda x: x.ranks, lambda x: f"{x:,}" if x else UNKNOWN, 5, drop=3),
     figure("count", lambda x: x.count, "{:,}".format, 7, drop=1),
     figure("bytes", lambda x: x.bytes, size, drop=2),
     figure("time", lambda x: x.total_ns),
-    figure("waiting", _wait_share, lambda x: percent(x, 1)),
+    figure("of it waiting", _wait_share, lambda x: percent(x, 1), 13),
     figure("transfer", lambda x: x.transfer_ns, width=9, drop=4),
     ViewColumn("bus", _bus, 10, lambda x: -(x.bus_bytes_per_s or 0)),
 ]
@@ -88,9 +90,9 @@ class RanksScreen(Screen):
         self._history: RankHistory | None = None
         self._shared: Communication | None = None
         self._cells: HeatCells | None = None
-        self._findings: Sequence[Finding] | None = (
-            None  # of all ranks, kept while the others show one
-        )
+        # These two are of all ranks, and are kept while the other screens show one.
+        self._findings: Sequence[Finding] | None = None
+        self._devices: TableView[DeviceDiagnosis] = TableView(lambda device: device.label)
         self._cursor, self._zoom = (0, 0), 1
         self._moved = self._on_table = False
 
@@ -117,7 +119,8 @@ class RanksScreen(Screen):
             return sized([*lines, dim(" Matching collectives…")], height)
         title = "Collectives" if matched[1] else "Recent collectives"
         lines += self._table.draw(title, width, height - len(lines), self._table_has_keys)
-        return sized([*lines, *self._sizes(width)], height)
+        lines += self._sizes(width)
+        return sized(lines + self._budgets(width, height - len(lines) - 1), height)
 
     @property
     def _table_has_keys(self) -> bool:
@@ -128,8 +131,10 @@ class RanksScreen(Screen):
         diagnosis = state.diagnosis() if state.scope is None else None
         if diagnosis is not None:
             self._findings = diagnosis.findings
+            self._devices.fill(budget.device_columns(), diagnosis.devices)
         words = [*verdict(shared, state.run.catalog, self._findings), *shared.notes]
-        return sized(paragraphs([(" ".join(words), "")], width - 1, 1, rows), rows)
+        lines = paragraphs([(" ".join(words), "")], width - 1, 1, rows)
+        return sized(lines, min(max(len(lines), _VERDICT_CELLS // width), rows))
 
     def _map(self, history: RankHistory, width: int, rows: int) -> list[Line]:
         if not self._moved:
@@ -162,6 +167,11 @@ class RanksScreen(Screen):
             [StyledText(f"  {size((x.bytes or 0) // x.count):>9} {x.count:>9,} × {_bus(x):>11}")]
             for x in sizes
         ]
+
+    def _budgets(self, width: int, height: int) -> list[Line]:
+        if height <= _TABLE_ROWS or len(self._devices.rows) < 2:
+            return []
+        return [[], *self._devices.draw("Ranks", width, height, focused=False)]
 
     def hints(self) -> Hints:
         on_map, cells = self._cells is not None and not self._table_has_keys, self._cells

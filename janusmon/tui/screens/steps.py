@@ -8,17 +8,20 @@ import numpy as np
 from janusmon.analysis.common.labels import source_label
 from janusmon.analysis.common.results import Diagnosis, Steps
 from janusmon.analysis.steps.history import MarkedSteps, OneStep, StepBins, StepHistory
+from janusmon.analysis.steps.lookup import LedgerStep
 from janusmon.model.errors import JanusError
 from janusmon.model.intervals import Window
-from janusmon.model.units import duration, percent
-from janusmon.report.drawing.step_bars import bar_cells
+from janusmon.model.units import duration
+from janusmon.report.contents.topics.steps import longest
+from janusmon.report.document import Section
 from janusmon.tui.background import Later
 from janusmon.tui.draw.charts import AXIS
-from janusmon.tui.draw.layout import beside, explanation, rule, sized, split
-from janusmon.tui.draw.table import TableView, ViewColumn
+from janusmon.tui.draw.layout import beside, explanation, sized, split
+from janusmon.tui.draw.table import TableView, ViewColumn, share
 from janusmon.tui.draw.text import Line, StyledText, dim
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import budget, facts
+from janusmon.tui.panels.report_table import ReportTable
 from janusmon.tui.panels.step_chart import chart, mark_ink
 from janusmon.tui.screens.base import Hints, Screen
 from janusmon.tui.timeline.details import Details
@@ -26,9 +29,10 @@ from janusmon.tui.timeline.selection import Beside
 from janusmon.tui.timeline.surroundings import on_timeline
 from janusmon.tui.timeline.viewport import Viewport, fitted
 
-_DETAIL_ROWS = 3
+_DETAIL_ROWS = 4
 _MIN_CHART_ROWS = 7
-_MAX_CHART_ROWS = 32
+_FEWEST_BARS = 6  # so few steps fill the chart
+_LISTED = 24
 _NEAR = 0.05  # of the usual step
 _MARKING = "To mark the steps, call janusmon.step() at the end of the loop's body."
 
@@ -45,6 +49,9 @@ class StepsScreen(Screen):
         self._history: StepHistory | None = None
         self._view = Viewport(fitted(Window(0, 1), 1), 0)
         self._zoomed = self._moved = False
+        self._wanted: LedgerStep | None = None  # where the cursor goes, once there is a history
+        self._listed: Later[Section] = Later(self.state.background)
+        self._longest = ReportTable("Longest steps")
         self._outliers: TableView[MarkedSteps] = TableView(lambda mark: mark.summary)
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -71,10 +78,10 @@ class StepsScreen(Screen):
         if not side and room - _DETAIL_ROWS >= _MIN_CHART_ROWS:
             foot = facts.brief(details, main, _DETAIL_ROWS)
         foot += self._table(history, diagnosis, step, main, (room - len(foot)) // 3)
-        rows = min(room - len(foot), _MAX_CHART_ROWS)
+        rows = room - len(foot)
         lines = top + chart(history, self._binned(history), wide, self._view.cursor_ns, main, rows)
         if side:
-            return beside(lines + foot, self._side(details, diagnosis, side), main, height)
+            return beside(lines + foot, self._side(history, details, side, height), main, height)
         return sized(lines + foot, height)
 
     def _nothing(self, pending: bool, width: int) -> list[Line]:
@@ -87,6 +94,7 @@ class StepsScreen(Screen):
         return explanation("No repeating step was found.", [_MARKING], width)
 
     def _top(self, steps: Steps, diagnosis: Diagnosis | None, width: int) -> list[Line]:
+        steps = (diagnosis and diagnosis.steps) or steps  # the Overview's, without the first
         line = budget.pace(steps) + dim(f"{'from' if steps.guessed else 'going by'} {steps.origin}")
         if diagnosis is None or diagnosis.steps is None:
             return [line, dim(" Analysing…" * (diagnosis is None))]
@@ -95,13 +103,15 @@ class StepsScreen(Screen):
 
     def _place(self, history: StepHistory, cells: int) -> int:
         """Returns the width of a bar."""
-        whole, wide = Window(0, len(history)), bar_cells(len(history), cells)
+        whole, wide = Window(0, len(history)), max(cells // max(len(history), _FEWEST_BARS), 1)
         grid, cursor = fitted(whole, cells // wide), min(self._view.cursor_ns, len(history) - 1)
-        if not self._moved and self.state.run.live:
+        if self._wanted and (place := history.steps.index(self._wanted.number)) is not None:
+            cursor, self._moved, self._wanted = place, True, None
+        elif not self._moved and self.state.run.live:
             cursor = len(history) - 1
         elif not self._moved:
-            longest = (at for at in history.by_length if at)
-            cursor = history.marks[0].worst if history.marks else next(longest, 0)
+            judged = (at for at in history.by_length if at)
+            cursor = history.marks[0].worst if history.marks else next(judged, 0)
         self._zoomed &= self._view.grid.cell_ns < grid.cell_ns
         if self._zoomed:
             view = self._view.resized(grid.cells)
@@ -123,11 +133,18 @@ class StepsScreen(Screen):
         against = f"{duration(abs(off_ns))} {'more' if off_ns > 0 else 'less'} than usual"
         title = f"Step {row.number:,}: {duration(length_ns)}, "
         title += "as usual" if abs(off_ns) <= _NEAR * usual_ns else against
-        return Details(
-            title, [*self._facts(history, step)], f"at {run.time(row.window.start_ns, 10**6)}"
-        )
+        note = f"at {run.time(row.window.start_ns, 10**6)}"
+        if self._view.cursor_ns == next((at for at in history.by_length if at), None):
+            note = f"the longest, {note}"
+        return Details(title, [*self._facts(history, step)], note)
 
     def _facts(self, history: StepHistory, step: OneStep) -> Iterator[tuple[str, str]]:
+        place = self._view.cursor_ns
+        if step.row.window.duration_ns > (1 + _NEAR) * history.usual_ns:
+            for usual in history.usual_beside(place)[:1]:
+                grown = [f"{what} +{duration(ns)}" for what, ns in history.growth(place, usual)]
+                against = f"against step {history.steps.numbers[usual]:,}"
+                yield from [("why", ", ".join([*grown, against]))] * bool(grown)
         parts = sorted(step.parts_ns.items(), key=lambda each: -each[1])
         several = len(history.rows) > 1
         whose = source_label(history.catalog, step.row.source) if several else "parts"
@@ -136,7 +153,7 @@ class StepsScreen(Screen):
             yield "note", "This step was not traced, under --max-overhead."
         if step.doing:
             yield "host", step.doing
-        if self._view.cursor_ns == 0:
+        if place == 0:
             yield "note", "The first step holds start-up, and is not judged."
         yield from ((mark.rule, mark.summary) for mark in step.marks)
         yield from (("try", mark.advice) for mark in step.marks[:1] if mark.advice)
@@ -162,19 +179,27 @@ class StepsScreen(Screen):
             ViewColumn("", name, least=64),
             ViewColumn("steps", lambda x: f"{len(x.places):,}", 8, drop=1),
             ViewColumn("lost", lambda x: duration(x.lost_ns), 7),
-            ViewColumn("", lambda x: percent(x.lost_ns, span_ns), 4),
+            share(duration(span_ns), lambda x: x.lost_ns, span_ns),
         ]
         self._outliers.fill(columns, history.marks)
         if not history.marks:
-            none = "No stall or slow stretch costs 1% of the run. e visits the longest steps."
-            return [rule("Outliers", width), dim(f"  {none}")]
+            return [dim(" No stall or slow stretch costs 1% of the run. e visits the longest.")]
         if step.marks and self._outliers.selected not in step.marks:
             self._outliers.index = history.marks.index(step.marks[0])
         return self._outliers.draw("Outliers", width, rows, bool(step.marks))
 
-    def _side(self, details: Details, diagnosis: Diagnosis | None, width: int) -> list[Line]:
+    def _side(self, history: StepHistory, details: Details, width: int, height: int) -> list[Line]:
+        diagnosis = self.state.diagnosis()
         lost = budget.losses(diagnosis, width) if diagnosis else []
-        return [*lost, *[[]] * bool(lost), *facts.full(details, width)]
+        lines = [*lost, *[[]] * bool(lost), *facts.full(details, width), []]
+        listed = self._listed.get(self.state.scope, lambda: longest(history, _LISTED), history)
+        if listed is None or len(history) < 2:
+            return lines
+        self._longest.show(listed, None)
+        return lines + self._longest.panel(width, height - len(lines), focused=False)
+
+    def point_at(self, step: LedgerStep) -> None:
+        self._wanted = step
 
     def hints(self) -> Hints:
         if self._history is None:

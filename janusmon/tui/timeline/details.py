@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from janusmon.analysis.common.labels import brief, counted, lane_label
-from janusmon.analysis.common.results import Cause, Gap, Occupancy
+from janusmon.analysis.common.results import Gap, Occupancy
 from janusmon.analysis.diagnose import gap_at
 from janusmon.analysis.kernels.occupancy import occupancy
 from janusmon.model.entities import Attributes
@@ -68,14 +68,7 @@ def _idle(run: Snapshot, device: int | None, window: Window) -> Details:
 
 
 def gap_facts(run: Snapshot, gap: Gap) -> list[Fact]:
-    if gap.nothing_queued_ns is None:
-        why = "The next work has no launch record, so the cause is unknown."
-    elif gap.nothing_queued_ns:
-        why = f"The next work was submitted {duration(gap.nothing_queued_ns)} into the gap"
-        why += "." if gap.cause is Cause.UNKNOWN else f" ({gap.cause.text})."
-    else:
-        why = "Queued, not running: the next work was submitted earlier. What held it is unknown."
-    facts: list[Fact] = [("cause", why)]
+    facts: list[Fact] = [("cause", f"{gap.cause.text}: {_submission(gap)}")]
     if gap.host is not None:
         parts = ", ".join(f"{brief(name)} {duration(ns)}" for name, ns in gap.host.parts[:4])
         facts += [stack_fact(gap.host.stack)] * bool(gap.host.stack)
@@ -86,6 +79,16 @@ def gap_facts(run: Snapshot, gap: Gap) -> list[Fact]:
     if gap.host_lane is not None:
         facts.append(("thread", lane_label(run.catalog, gap.host_lane)))
     return facts
+
+
+def _submission(gap: Gap) -> str:
+    """The parts add up to the gap, since a finding may be about only one of them."""
+    if gap.nothing_queued_ns is None:
+        return "when the next work was submitted is unknown"
+    if not gap.nothing_queued_ns:
+        return "the next work was submitted before the gap began"
+    rest = duration(gap.window.duration_ns - gap.nothing_queued_ns)
+    return f"{duration(gap.nothing_queued_ns)} until the next launch, then {rest} to start"
 
 
 def describe_event(run: Snapshot, event: Event) -> Details:
@@ -193,7 +196,7 @@ def describe_cell(run: Snapshot, row: Row, cell: Window) -> Details:
     parts = [f"{counted(own.count, 'event')} started"]
     if row.style in (Style.DEVICE, Style.STREAM, Style.CALLS):
         [drawn] = Plot(run, Grid(cell.start_ns, cell.duration_ns, 1), 0).draw([row])
-        parts.append(f"{drawn.figure} busy")
+        parts.append(f"busy for {drawn.figure} of the cell")
     facts: list[Fact] = [("here", ", ".join(parts))]
     if own:
         name = brief(run.catalog.names[own.name[own.max_ns.argmax()]])

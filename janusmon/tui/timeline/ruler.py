@@ -119,6 +119,7 @@ class Ruler:
         lines = [framed(dim(" whole run"), DrawnRow(overview, length))]
         lines.append([*crop(times, MARGINS + grid.cells - cell.cells), cell])
         if around is not None and around.steps:
-            boxes = _steps(around.steps, grid)
-            lines.append(framed(dim(" steps"), DrawnRow(boxes)))
-        return lines
+            label, boxes = " steps", _steps(around.steps, grid)
+        else:
+            label, boxes = "", Cells(grid.cells)
+        return [*lines, [*fit(dim(label), LABEL_CELLS), *boxes.line(), *dim(" of view")]]

@@ -82,8 +82,8 @@ def step_beside(run: Snapshot, known: Surroundings | None, time_ns: int, step: i
     return on_timeline(run, found)
 
 
-def numbered_step(run: Snapshot, number: int) -> Selection:
+def numbered_step(run: Snapshot, number: int) -> LedgerStep:
     if (found := step_numbered(run.store, run.sources, number)) is None:
         first, last = _needed(all_steps(run)).numbers[[0, -1]].tolist()
         raise JanusError(f"No step {number}; the complete ones are {first} to {last}.")
-    return on_timeline(run, found)
+    return found

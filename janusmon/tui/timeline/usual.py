@@ -34,7 +34,8 @@ class UsualPane:
         shift_ns = round(self._shift_ns / cell_ns) * cell_ns
         grid = above.grid._replace(start_ns=above.grid.start_ns + shift_ns)
         if self._plot is None or (self._plot.run, self._plot.grid) != (above.run, grid):
-            self._plot = Plot(above.run, grid, above.max_events, surroundings=above.surroundings)
+            self._plot = Plot(above.run, grid, above.max_events)
+        self._plot.surroundings = above.surroundings
         first, last = self._plot.columns(window)
         title = f"step {self.step.number:,}: {duration(window.duration_ns)}"
         heading = Cells(grid.cells)

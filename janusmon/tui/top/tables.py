@@ -178,8 +178,8 @@ def as_text(machine: MachineState) -> str:
 def _aligned(columns: Sequence[ViewColumn[_Row]], rows: Sequence[_Row]) -> list[Line]:
     lines: list[Line] = [[] for _ in range(len(rows) + 1)]
     for column in (each for each in columns if each.present):
-        contents = [column.title, *map(column.cell, rows)]
-        cells = [[StyledText(x if isinstance(x, str) else plain([x]).strip())] for x in contents]
+        texts = (plain([x]).strip() for x in column.drawn(rows, rows, column.width or 1 << 12))
+        cells = [[StyledText(text)] for text in (column.title, *texts)]
         place, width = fit if column.left or not column.width else right, max(map(length, cells))
         for line, cell in zip(lines, cells, strict=True):
             line += [*place(cell, width), StyledText("  ")]

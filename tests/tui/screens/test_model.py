@@ -36,7 +36,7 @@ def test_a_branch_unfolds_down_to_its_kernel_and_folds_again(user):
     assert "softmax_warp" not in user.press("G")
     assert "softmax_warp" in user.press("enter")
     assert "softmax_warp" not in user.press("h")
-    assert "big" not in user.press("h", "h")
+    assert "▾ big" not in user.press("h", "h")
     assert user.row(">").split()[:3] == [">", "▸", "Net"]
 
 

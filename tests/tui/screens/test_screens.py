@@ -97,7 +97,7 @@ def test_kernels_sort_filter_group_and_lead_to_the_longest_instance():
 
 def test_gaps_are_split_by_cause_and_lead_to_the_timeline():
     user = User(training())
-    assert "Idle 57%: 30.0 ms a step" in user.press("4")
+    assert "Idle 30.0 ms, 57% of a step" in user.press("4")
     assert user.row(">").split()[1:5] == ["load", "batch", "host", "busy"]
     user.press("enter")
     assert "idle 30.0 ms" in user.row(">GPU0")
@@ -206,7 +206,8 @@ def test_the_top_kernel_of_a_real_trace_has_its_known_total(traces, name):
     top = expected[name]["top_kernels"][0]
     user = User(open_files([traces / name]))
     user.press("3")
-    assert f"{duration(top['total_ns'])} {top['count']:,}" in " ".join(user.row("> ").split())
+    *_, time, unit, _, calls = user.row("> ").split()
+    assert (f"{time} {unit}", calls) == (duration(top["total_ns"]), f"{top['count']:,}")
 
 
 @pytest.mark.parametrize(
@@ -222,3 +223,21 @@ def test_real_and_awkward_traces_draw_as_plain_text_on_every_screen(traces, name
     user = User(open_files([traces / name]), (160, 45))
     for key in ["enter", *"1345678i!2j.fcej.", "enter"]:
         assert user.press(key).replace("\n", "").isprintable()
+
+
+def test_a_gap_that_the_first_step_cuts_has_one_length_and_one_cause_everywhere():
+    run = Program()
+    for step in range(6):
+        run.launch("gemm", 10 * MS)
+        run.sync()
+        run.host("log", (2 if step else 40) * MS)
+        run.step()
+        run.host("load", 5 * MS)
+    user = User(run.finish())
+    user.press("4")
+    cause = user.row(" cause     host")
+    assert user.row("> ").endswith("45.0 ms")
+    assert "idle 45.0 ms" in user.press("enter")
+    assert user.row(" cause     host") == cause
+    assert "idle 45.0 ms" in user.press("j", "k", "l")
+    assert user.row(" cause     host") == cause

@@ -138,6 +138,7 @@ def test_a_step_whose_events_have_expired_is_still_listed_and_says_so():
     user = User(store)
     expired = "Step 437 took 2.02 s. Its events have expired"
     assert expired in user.type(":step 437")
+    assert "host code +2.00 s" in user.row("why")
     assert "Step 1100: 20.0 ms" in user.type(":step 1100")
     assert expired in user.press("9", "g", "e", "enter")
 
@@ -169,8 +170,8 @@ def test_the_chart_follows_a_live_run_until_the_cursor_is_moved(monkeypatch):
 def test_the_overview_says_what_the_whole_run_lost_and_to_what(store):
     lost = User(store, (120, 30)).row("Lost")
     assert (
-        lost
-        == " Lost 6.32 s (21%): saving a checkpoint 3.60 s, host code 2.00 s, slow stretches 700 ms"
+        lost == " Lost 6.32 s (21% of 30.3 s): saving a checkpoint 3.60 s, host code 2.00 s, "
+        "slow stretches 700 ms"
     )
 
 
@@ -199,4 +200,4 @@ def test_waiting_for_input_is_no_bottleneck_and_no_loss():
     assert "No bottleneck found." in text
     assert "Waiting for input" in text
     assert "host-starved" not in text
-    assert "(<1%)" in text
+    assert "(<1% of " in text

@@ -71,7 +71,7 @@ def test_enter_on_a_finding_shows_its_gap_and_the_hosts_stack():
     user.press("enter")
     assert "idle 30.0 ms" in user.row(">GPU0")
     assert "[load batch" in user.row(" main")
-    assert user.row(" host ").split() == ["host", "load", "batch"]
+    assert user.row(" host  ").split() == ["host", "load", "batch"]
     assert "Where the time goes" in user.press("escape")
 
 
@@ -92,7 +92,7 @@ def test_c_goes_from_a_kernel_to_its_launch_and_back(user):
     launch = user.viewer.screen.selection.event
     assert (launch.kind, launch.corr) == (Kind.LAUNCH, kernel.corr)
     assert user.row(">").startswith("> api")
-    assert "forward" in user.row(" host ")
+    assert "forward" in user.row(" host  ")
     user.press("c")
     assert user.viewer.screen.selection.event == kernel
 
@@ -131,7 +131,7 @@ def test_e_takes_gaps_longest_first():
     user = User(run.finish())
     assert "Gap 1 of 3: idle 40.0 ms" in user.press("e")
     assert "Gap 2 of 3: idle 20.0 ms" in user.press("e")
-    assert "wait_20ms" in user.row(" host ")
+    assert "wait_20ms" in user.row(" host  ")
     assert "Gap 1 of 3" in user.press("E")
 
 
@@ -141,7 +141,7 @@ def test_a_gap_is_not_blamed_on_the_host_when_work_was_queued():
     run.launch("second", MS, not_before=S + 50 * MS)
     run.host("unrelated", 60 * MS)
     text = User(run.finish()).press("e")
-    assert "Queued, not running" in text
+    assert "queued, not running" in text
     assert " host " not in text
 
 

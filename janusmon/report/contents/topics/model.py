@@ -22,9 +22,9 @@ def sections(analysis: Analysis) -> list[Section]:
         findings(analysis, Topic.MODEL),
         _classes(view),
         _tree(view),
-        _modules(view),
-        _operators(view),
-        *_rates(view),
+        modules(view),
+        operators(view),
+        *rates(view),
     ]
     return or_else(found, "The run has no kernels and no operators.")
 
@@ -89,21 +89,32 @@ def _tree(view: ModelView) -> Section:
     return Section(title, [Table(columns, listed)])
 
 
-def _modules(view: ModelView) -> Section:
+def whole(view: ModelView) -> str:
+    """What the shares are of."""
+    return "kernels" if view.on_device else "operators"
+
+
+def modules(view: ModelView) -> Section:
+    total_ns = view.total_ns
     return table(
         "Modules, by their own time",
         Unit.NAME("module")
         + Unit.COUNT("calls")
-        + Unit.NS("self", "total", "backward", "recomputed")
+        + Unit.NS("self")
+        + Unit.SHARE(f"of {whole(view)}")
+        + Unit.NS("total", "backward", "recomputed")
         + Unit.FLOPS("work"),
         (
-            (m.name, m.count, m.self_ns, m.total_ns, m.backward_ns, m.recomputed_ns, m.flops)
+            (
+                *(m.name, m.count, m.self_ns, share(m.self_ns, total_ns)),
+                *(m.total_ns, m.backward_ns, m.recomputed_ns, m.flops),
+            )
             for m in sorted(view.modules, key=lambda row: -row.self_ns)
         ),
     )
 
 
-def _operators(view: ModelView) -> Section:
+def operators(view: ModelView) -> Section:
     return table(
         "Operators, by their own time",
         Unit.NAME("operator") + Unit.COUNT("calls") + Unit.NS("self", "total") + Unit.FLOPS("work"),
@@ -111,7 +122,7 @@ def _operators(view: ModelView) -> Section:
     )
 
 
-def _rates(view: ModelView) -> list[Section]:
+def rates(view: ModelView) -> list[Section]:
     def called(row: ShapeRate) -> list[Cell]:
         inputs = f"{row.shapes} {row.precision or ''}".rstrip()
         return [row.operator.removeprefix("aten::"), inputs, row.count, row.total_ns]

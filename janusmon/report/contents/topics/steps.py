@@ -86,20 +86,24 @@ def _tables(history: StepHistory) -> Iterator[Section]:
             *notes,
         )
         return
-    yield table(
-        "The longest steps",
-        Unit.COUNT("step") + Unit.NS("length") + Unit.NAME("why"),
-        (
-            (int(numbers[at]), int(history.longest_ns[at]), _why(history, at))
-            for at in history.by_length[:_LONGEST]
-        ),
-    )
+    yield longest(history, _LONGEST)
     columns = zip(firsts, lasts, bins.longest_ns.tolist(), means_ns, strict=True)
     yield table(
         f"The run, {size:,} steps at a time",
         Unit.COUNT("from step", "to") + Unit.NS("longest", "mean") + parts,
         ((*group, sum(each_ns), *each_ns) for *group, each_ns in columns),
         *notes,
+    )
+
+
+def longest(history: StepHistory, count: int) -> Section:
+    return table(
+        "The longest steps",
+        Unit.COUNT("step") + Unit.NS("length") + Unit.NAME("why"),
+        (
+            (int(history.steps.numbers[at]), int(history.longest_ns[at]), _why(history, at))
+            for at in history.by_length[:count]
+        ),
     )
 
 
