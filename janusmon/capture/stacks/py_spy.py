@@ -9,7 +9,7 @@ import sysconfig
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -17,12 +17,14 @@ import msgspec
 from msgspec import Struct
 
 from janusmon.capture.attach.refusals import why_denied
+from janusmon.capture.stacks.stamped_output import StampedOutput
 from janusmon.model.python_frames import MAX_FRAME_DEPTH, name_frame
 
 MISSING = "py-spy is not installed. `pip install 'janusmon[stacks]'` adds it."
 
 _Output = TypeVar("_Output")
 _PATIENCE_S = 10
+_STOPPED = b"Stopped sampling"
 _HOOK = "_janus_hook"
 _MAPS_PYTHON = re.compile(rb"/(?:lib)?python\d[^/\n]*$|\.cpython-\d[^/\n]*$", re.MULTILINE)
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -31,6 +33,10 @@ _THREAD = re.compile(r"thread \((\w+)\)(?:: (.*))?", re.DOTALL)
 
 class NoStacks(Exception):
     """Says why, and what to do, in one line."""
+
+
+class NotPermitted(NoStacks):
+    """The kernel does not let janus read the process."""
 
 
 class PythonThread(NamedTuple):
@@ -113,29 +119,39 @@ class SpyRun:
 
     def __init__(self, pid: int, rate: int, most_s: int) -> None:
         self._pid = pid
-        self._file = os.fdopen(os.memfd_create("stacks"), "rb")
-        self._launched_ns = time.monotonic_ns()
-        self._process = _start(
-            *(pid, "record", "--format=chrometrace", "--idle", "--threads", f"--rate={rate}"),
-            *(f"--duration={most_s}", f"--output=/dev/fd/{self._file.fileno()}"),
-            descriptors=[self._file.fileno()],
-        )
+        with ExitStack() as undo:
+            self._file = undo.enter_context(os.fdopen(os.memfd_create("stacks"), "rb"))
+            self._said = undo.enter_context(closing(StampedOutput()))
+            self._launched_ns = time.monotonic_ns()
+            with self._said.theirs as stdout:
+                self._process = _start(
+                    *(pid, "record", "--format=chrometrace", "--idle", "--threads"),
+                    *(f"--rate={rate}", f"--duration={most_s}"),
+                    f"--output=/dev/fd/{self._file.fileno()}",
+                    descriptors=[self._file.fileno()],
+                    stdout=stdout.fileno(),
+                )
+            undo.pop_all()
 
     def wait_until_sampling(self) -> None:
-        assert self._process.stdout is not None
-        if not self._process.stdout.readline():
+        if not self._said.wait(_PATIENCE_S):
             self.finish()
+            raise NoStacks("py-spy ended before it began to sample.")
 
     def finish(self) -> dict[PythonThread, list[FramePiece]]:
         """Ends it, and gives each thread's frames on the monotonic clock."""
-        with self._file, self._process as process:
+        with self._file, closing(self._said), self._process as process:
+            said = list(self._said.take())  # or it might be waiting for room to say more
             stopped_ns = time.monotonic_ns() if process.poll() is None else 0
             process.send_signal(signal.SIGINT)
             _finish(process, self._pid)
+            said += self._said.take()
             changes = _decode(self._file.read(), list[_Change])
-        # Its times count from its own start, which was no earlier than either of these.
-        last_ns = 1000 * max((each.ts for each in changes), default=0)
-        origin_ns = max(self._launched_ns, stopped_ns - last_ns)
+        # Its times count from its own start, which it does not tell. But it ends the last frames
+        # just after saying that it has stopped. The launch and the signal are milliseconds off.
+        now_ns, last_ns = time.monotonic_ns(), 1000 * max((x.ts for x in changes), default=0)
+        told_ns = [at_ns for at_ns, text in said if _STOPPED in text and at_ns < now_ns]
+        origin_ns = max(self._launched_ns, max([stopped_ns, *told_ns]) - last_ns)
         found = defaultdict(list)
         for thread, piece in _pieces(changes, self._pid, origin_ns):
             found[thread].append(piece)
@@ -169,7 +185,7 @@ def _thread(pid: int, ident: int | str, name: str | None) -> PythonThread:
 
 
 def _start(
-    pid: int, *arguments: str, descriptors: list[int] | None = None
+    pid: int, *arguments: str, descriptors: list[int] | None = None, stdout: int = subprocess.PIPE
 ) -> subprocess.Popen[bytes]:
     if (program := find_py_spy()) is None:
         raise NoStacks(MISSING)
@@ -177,7 +193,7 @@ def _start(
         return subprocess.Popen(
             [program, *arguments, f"--pid={pid}", "--nonblocking", "--full-filenames"],
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            stdout=stdout,
             stderr=subprocess.PIPE,
             pass_fds=descriptors or (),
         )
@@ -197,7 +213,7 @@ def _finish(process: subprocess.Popen[bytes], pid: int) -> bytes:
     if not re.search("permission denied|not permitted", said, re.IGNORECASE):
         why = said.partition("\n")[0].removeprefix("Error: ")[:200] or "it was killed"
         raise NoStacks(f"py-spy failed: {why.rstrip('.')}. A newer py-spy may know this Python.")
-    raise NoStacks(f"{why_denied(pid)} `janus run --with-stack` needs no permission.")
+    raise NotPermitted(f"{why_denied(pid)} `janus run --with-stack` needs no permission.")
 
 
 def _decode(output: bytes, shape: type[_Output]) -> _Output:

@@ -14,6 +14,7 @@ from janusmon.capture.stacks.py_spy import (
     MISSING,
     FramePiece,
     NoStacks,
+    NotPermitted,
     PythonThread,
     SpyRun,
     find_py_spy,
@@ -39,6 +40,13 @@ class _Turn(NamedTuple):
     pid: int
     period_ns: int
     threads: dict[PythonThread, list[FramePiece]]
+
+
+def _notice(pid: int, refusal: NoStacks) -> Notice:
+    """Attaching has been refused for the same cause, and has explained it at length."""
+    if isinstance(refusal, NotPermitted):
+        return Notice("Where janus may not trace a process, it cannot read Python stacks either.")
+    return Notice(f"No Python stacks of process {pid}: {refusal}", warning=True)
 
 
 class StackSampling:
@@ -99,8 +107,7 @@ class StackSampling:
             except NoStacks as refusal:
                 failures += 1
                 if failures == _MAX_FAILURES and is_running(pid) and runs_python(pid):
-                    text = f"No Python stacks of process {pid}: {refusal}"
-                    self._results.put(Notice(text, warning=True))
+                    self._results.put(_notice(pid, refusal))
             if not going:
                 return
             turn_s = _TURN_S if len(self._threads) <= _FEW else _TURN_AMONG_MANY_S

@@ -94,7 +94,7 @@ def device_columns(bar: int, wide: bool) -> list[ViewColumn[DeviceRow]]:
             held = key == Gauge.SM_CLOCK and vitals.throttling(row, 0)
             return inked(line, "warning") if held else line
 
-        gap = 2 * wide  # so that a figure is not read with the next column's meter
+        gap = 2 * wide * bool(bar)  # so that a figure is not read with the next column's meter
         return ViewColumn(title, cell, cells + bar + bool(bar) + gap, None, drop, left=bool(bar))
 
     return [

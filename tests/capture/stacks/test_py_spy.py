@@ -4,8 +4,10 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import closing, contextmanager
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,11 +15,13 @@ from janusmon.analysis.host.sampled import shown_name, whole_calls
 from janusmon.analysis.host.threads import latest_stacks
 from janusmon.capture.launcher.collector_process import CollectorProcess
 from janusmon.capture.settings import Settings
-from janusmon.capture.stacks import py_spy
+from janusmon.capture.stacks import py_spy, sampling
 from janusmon.capture.stacks.py_spy import NoStacks
+from janusmon.capture.stacks.stamped_output import StampedOutput
 from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 from janusmon.session.live import LiveSession
+from tests.support.attaching import admit_parent
 from tests.support.building import compile_c
 from tests.support.commands import JANUS, ROOT, analyze, dependency, janus, wait_for
 from tests.support.watched import watch
@@ -38,7 +42,7 @@ WAITS = "import sys\ndef wait(): print(flush=True); sys.stdin.read()\nwait()"
 @contextmanager
 def started(source, python=sys.executable):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([python, "-c", source], **pipes) as process:
+    with subprocess.Popen([python, "-c", source], preexec_fn=admit_parent, **pipes) as process:
         process.stdout.readline()
         yield process
 
@@ -103,6 +107,70 @@ def test_sampling_goes_on_from_one_py_spy_to_the_next_and_never_stops_the_progra
     calls = whole_calls(pieces, store.catalog).rows()
     assert [shown_name(call, store.catalog) for call in calls].count("<string>: wait") == 1
     assert latest_stacks(store, None).threads[0].threads == ("main thread",)
+
+
+SLOW_SPY = """
+import json, signal, sys, time
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+time.sleep(0.5)
+origin = time.monotonic_ns()
+print("Sampling process", flush=True)
+signal.sigwait([signal.SIGINT])
+time.sleep(0.5)
+last = time.monotonic_ns() - origin
+print("Stopped sampling because Control-C pressed", flush=True)
+name = f"{origin} {time.monotonic_ns() - last}"
+changes = [("B", "thread (1)", 0), ("B", name, 0), ("E", name, last // 1000)]
+with open(next(x[9:] for x in sys.argv if x.startswith("--output=")), "w") as file:
+    place = {"tid": 1, "args": {"filename": "a.py"}}
+    json.dump([{"ph": ph, "name": name, "ts": ts} | place for ph, name, ts in changes], file)
+time.sleep(0.5)
+"""
+
+
+def test_samples_keep_their_times_though_py_spy_is_slow_to_start_stop_and_exit(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "spy.py").write_text(SLOW_SPY)
+    standing_in(tmp_path, monkeypatch, f'exec {sys.executable} {tmp_path}/spy.py "$@"')
+    run = py_spy.SpyRun(os.getpid(), 100, 60)
+    run.wait_until_sampling()
+    ((piece,),) = run.finish().values()
+    earliest_ns, latest_ns = map(int, piece.name.split()[-2:])
+    assert earliest_ns - 2e8 < piece.start_ns < latest_ns + 2e8
+
+
+def test_the_real_py_spy_says_when_it_stops(monkeypatch):
+    said, take = [], StampedOutput.take
+    monkeypatch.setattr(StampedOutput, "take", lambda self: said.extend(take(self)) or said)
+    with started(WAITS) as program:
+        began_ns, run = time.monotonic_ns(), py_spy.SpyRun(program.pid, 100, 60)
+        run.wait_until_sampling()
+    wait_for(lambda: run._process.poll() is not None)
+    run.finish()
+    stops_ns = {at_ns for at_ns, text in said if py_spy._STOPPED in text}
+    assert stops_ns and all(began_ns < each < time.monotonic_ns() for each in stops_ns)
+
+
+@pytest.mark.parametrize(
+    ("script", "said", "warning"),
+    [
+        (None, "py-spy is not installed", False),
+        ("echo 'Permission Denied' >&2; exit 1", "cannot read Python stacks either", False),
+        ("echo 'Error: Unsupported' >&2; exit 1", f"process {os.getpid()}: py-spy failed", True),
+    ],
+    ids=["missing", "denied", "failing"],
+)
+def test_sampling_says_why_it_has_nothing(tmp_path, monkeypatch, script, said, warning):
+    standing_in(tmp_path, monkeypatch, script)
+    if script is None:
+        monkeypatch.setattr(sampling, "find_py_spy", lambda: None)
+    notices = []
+    stacks = sampling.StackSampling(SimpleNamespace(notify=notices.append), None)
+    wait_for(lambda: stacks.tick([os.getpid()]) or notices)
+    stacks.finish()
+    (notice,) = set(notices)
+    assert (said in notice.text, notice.warning) == (True, warning)
 
 
 def test_an_old_pythons_main_thread_is_known_by_its_name():
