@@ -9,6 +9,7 @@ from janusmon.model.events import Kind
 from tests.cuda.machine import kernels, open_work, warnings
 from tests.rocm import building
 from tests.support.building import SANITIZERS, compile_c
+from tests.support.cards import Kernel
 from tests.support.commands import ROOT, analyze
 
 
@@ -49,6 +50,28 @@ def test_a_sync_of_one_gpu_or_a_graphs_other_branch_proves_nothing(machine):
         program.do("call api=hipStreamSynchronize", "call api=hipDeviceSynchronize stream=-1")
         program.do("kernel api=hipGraphLaunch handle=8 stream=2 nodes=2 hold=2 name=branch")
         program.until(lambda: sorted(open_work(program.store)) == [("branch", 2), ("stuck", 0)])
+
+
+def test_the_cards_gauges_join_its_kernels_and_feed_the_rules(machine, monkeypatch):
+    memory = {"mem_info_vram_used": 95 << 30, "mem_info_vram_total": 100 << 30}
+    card = Kernel(machine.folder, monkeypatch).card(1, "amdgpu", memory)
+    (card / "uevent").write_text("DRIVER=amdgpu\nPCI_ID=1002:75A0\nPCI_SLOT_NAME=0000:0c:00.0")
+
+    def samples():
+        gauges = program.store.events(kinds=[Kind.GAUGE])
+        return (gauges.name == program.store.catalog.find_name("memory_used_bytes")).sum()
+
+    with machine.start() as program:
+        program.do("kernel name=first")
+        program.until(lambda: kernels(program.store))
+        before = samples()
+        program.until(lambda: samples() > before + 1)
+        program.do("kernel name=last")
+        assert program.end() == 0
+    report = analyze(machine.recording)
+    assert {x["device"] for x in report["gauges"] if x["name"] == "memory_used_bytes"} == {0}
+    (finding,) = (x for x in report["findings"] if x["rule"] == "memory-pressure")
+    assert finding["summary"].endswith("is 95% full")
 
 
 def test_times_stay_right_across_a_suspend(machine):
