@@ -5,6 +5,7 @@ than 0.5%. So forked twins share a core, where the kernel switches between them 
 milliseconds and the machine's moods touch them alike. Each set of twins is new.
 """
 
+import compileall
 import subprocess
 import tempfile
 import time
@@ -13,6 +14,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
+
+import numpy as np
 
 from benchmarks.bench_training import PYTHON, STEADY_HEAP
 from benchmarks.building import ROOT
@@ -25,7 +28,7 @@ from janusmon.session.files import open_files
 
 _PROGRAM = ["env", *STEADY_HEAP, str(PYTHON), str(ROOT / "benchmarks/programs/twins.py")]
 _ROLES = "attached", "never", "again"
-_WARM_UP, _DURING, _AFTER = 2, 4, 14  # steps
+_WARM_UP, _DURING, _AFTER = 2, 3, 17  # steps
 _SETS, _SCREENS = 24, 7
 _MOST = 1.005
 
@@ -89,13 +92,14 @@ def _afterwards(twins: _Twins, path: Path) -> Iterator[Figure]:
     for turn in range(_SETS):
         for name, each_ns in _one_set(twins, path, turn):
             times_ns[name].append(each_ns)
-    found = ratio(times_ns["attached"], times_ns["never"])
-    detail = f"{found}; a step took {median(map(median, times_ns['never'])) / 1e6:.0f} ms"
+    both_ns = np.mean([times_ns["never"], times_ns["again"]], axis=0)
+    found = ratio(times_ns["attached"], both_ns.tolist())
+    detail = f"{found}; a step took {np.median(both_ns) / 1e6:.0f} ms"
     yield Figure("step after a detach / never attached", found.value, "x", ("<=", _MOST), detail)
     yield Figure("the top of that interval", found.high, "x", ("<=", _MOST), f"{found.high:.4f}")
     for label, ours, theirs in (
         ("never attached / the same", "again", "never"),
-        ("while attached / never attached", "attached during", "never during"),
+        ("just after attaching / never attached", "attached during", "never during"),
     ):
         found = ratio(times_ns[ours], times_ns[theirs])
         yield Figure(f"step {label}", found.value, "x", None, str(found))
@@ -104,6 +108,7 @@ def _afterwards(twins: _Twins, path: Path) -> Iterator[Figure]:
 def run() -> Iterator[Figure]:
     if not PYTHON.exists():
         raise Unavailable("it needs .ci/setup/torch.sh")
+    compileall.compile_dir(ROOT / "janusmon", quiet=1)  # as pip leaves it
     with tempfile.TemporaryDirectory() as folder, _Twins() as twins:
         yield from _on_screen(twins, Path(folder, "run.janus"))
         yield from _afterwards(twins, Path(folder, "run.janus"))
