@@ -41,9 +41,9 @@ _UNALIGNED = (
     "different steps. Their costs then add up, and fewer collectives are matched."
 )
 _UNSEEN = (
-    "janus joined a program that was running, so it does not see {} kernels, NVTX ranges, warp "
-    "events, process groups, waits for requests, or the allocations and ranges that had begun. "
-    "Start the program under janus for those."
+    "janus joined a program that was running, so it does not see NVTX ranges, warp events, "
+    "process groups, waits for requests, the allocations and ranges that had begun, or the kernels "
+    "of {}. Start the program under janus for those."
 )
 
 
@@ -140,8 +140,8 @@ def _is_ours(name: str, value: str) -> bool:
 
 
 def _caveats(pids: list[int], capturing: Capturing) -> list[Notice]:
-    unseen = [each.title for each in backends() if each.title and not each.late_start]
-    notices = [Notice(_UNSEEN.format(" or ".join(unseen)))]
+    *others, last = [each.title for each in backends() if each.title and not each.late_start]
+    notices = [Notice(_UNSEEN.format(f"{', '.join(others)} or {last}"))]
     for late in filter(None, (each.late_start for each in backends())):
         if any(has_loaded(pid, [late.library]) for pid in pids):
             notices.append(Notice(late.caution))
