@@ -27,15 +27,14 @@ C_METRICS = ["KERNELS", "TRANSFERS", *(metric.upper() for metric in METRICS[2:])
 
 
 def test_python_and_c_agree_on_the_shared_memory(tmp_path):
+    flags = [each for each in list(Flag)[1:] if each != Flag.UNSIZED]  # Only totals have that one.
     expected = {"sizeof(struct janus_hello)": layout.HELLO.size}
     for struct, dtype in STRUCTS.items():
         expected[f"sizeof(struct janus_{struct})"] = dtype.itemsize
         for name, (_, offset) in dtype.fields.items():
             if name.strip("_"):
                 expected[f"offsetof(struct janus_{struct}, {name})"] = offset
-    expected |= {
-        f"JANUS_{each.name}": each for each in [*Kind, *layout.DefinitionKind, *list(Flag)[1:]]
-    }
+    expected |= {f"JANUS_{each.name}": each for each in [*Kind, *layout.DefinitionKind, *flags]}
     expected |= {f"JANUS_{each.name.upper()}": each for each in list(Direction)[1:]}
     expected |= {f"JANUS_LANE_{each.name}": each for each in LaneKind}
     expected |= {f"JANUS_{name.upper()}": at for at, name in enumerate(layout.LOSS_REASONS)}
