@@ -1,10 +1,12 @@
-"""Checks janusmon's own agent and the terminal."""
+"""Checks janusmon's own agent, py-spy and the terminal."""
 
 import locale
 import os
+import sys
 
 from janusmon.backends.checks import Check
 from janusmon.backends.installed import agent_path
+from janusmon.capture.stacks.py_spy import find_py_spy
 from janusmon.model.errors import JanusError
 
 _SMALLEST_TERMINAL = (80, 24)
@@ -19,6 +21,13 @@ def check_agent() -> Check:
     if not core.exists():
         return Check("agent", "problem", f"{core} is missing", fix)
     return Check("agent", "ok", str(core.parent))
+
+
+def check_py_spy() -> Check:
+    if (program := find_py_spy()) is None:
+        fix = f"{sys.executable} -m pip install py-spy"
+        return Check("py-spy", "absent", "not installed, so a stuck program has no stacks", fix)
+    return Check("py-spy", "ok", program)
 
 
 def check_terminal() -> Check:

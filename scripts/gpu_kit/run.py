@@ -24,7 +24,7 @@ GROUPS = {
     "overhead": ["overhead"],
     "sampling": ["max_overhead"],
     "rules": ["busy_time"],
-    "attach": ["attach"],
+    "attach": ["attach", "top"],
     "frameworks": ["compilers", "jax", "cupy"],
     "warp": ["warp"],
     "long": ["long_runs"],

@@ -43,7 +43,7 @@ def expand(pattern: str, rank: int | None) -> Path:
 
 
 def prepare_default(program: str, segmented: bool, with_log: bool) -> Outputs:
-    name = re.sub(r"[^\w.+-]", "_", Path(program).name.removesuffix(".py"))[:64]
+    name = "_".join(re.findall(r"[\w.+-]+", Path(program).name.removesuffix(".py")))[:64]
     stem = f"janus-{name}-{time.strftime('%Y%m%d-%H%M%S')}"
     for number in count(1):
         path = Path(f"{stem}.janus" if number == 1 else f"{stem}-{number}.janus")

@@ -9,7 +9,7 @@ from janusmon.model.units import UNKNOWN, size
 from janusmon.model.vendors import vendor_of
 from janusmon.session.machine import MachineState
 from janusmon.session.programs import ListedProgram
-from janusmon.tui.draw.table import ViewColumn, figure
+from janusmon.tui.draw.table import NameCell, ViewColumn, figure
 from janusmon.tui.draw.text import Line, StyledText, dim, fit, inked, length, plain, right
 from janusmon.tui.gauges import LatestGauges, show
 from janusmon.tui.panels import vitals
@@ -175,11 +175,16 @@ def as_text(machine: MachineState) -> str:
     return plain([*_aligned(device_columns(0, True), devices), *said, [], *programs])
 
 
+def _whole(cell: str | Line | NameCell) -> str:
+    if isinstance(cell, NameCell):
+        return cell.name
+    return cell if isinstance(cell, str) else plain([cell]).strip()
+
+
 def _aligned(columns: Sequence[ViewColumn[_Row]], rows: Sequence[_Row]) -> list[Line]:
     lines: list[Line] = [[] for _ in range(len(rows) + 1)]
     for column in (each for each in columns if each.present):
-        texts = (plain([x]).strip() for x in column.drawn(rows, rows, column.width or 1 << 12))
-        cells = [[StyledText(text)] for text in (column.title, *texts)]
+        cells = [[StyledText(_whole(x))] for x in (column.title, *map(column.cell, rows))]
         place, width = fit if column.left or not column.width else right, max(map(length, cells))
         for line, cell in zip(lines, cells, strict=True):
             line += [*place(cell, width), StyledText("  ")]

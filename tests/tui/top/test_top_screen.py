@@ -127,6 +127,7 @@ def test_every_state_fills_the_terminal_exactly(size, gpus):
 
 
 def test_the_plain_list_cuts_nothing_and_unknown_is_not_zero():
-    text = as_text(machine(program(3, "x" * 500, cpu_percent=None), gpus=0))
+    theirs = program(3, "x" * 5000, cpu_percent=None, user="a-long-user-name", is_mine=False)
+    text = as_text(machine(theirs, gpus=0))
     assert "No NVIDIA, AMD or Intel GPU" in text
-    assert row(text, "x" * 500)[:3] == ["3", "n/a", "n/a"]
+    assert row(text, "x" * 5000)[:4] == ["3", "a-long-user-name", "n/a", "n/a"]
