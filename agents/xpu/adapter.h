@@ -44,7 +44,7 @@ void collect_finished_work(void);
 /* launches.c */
 
 /* With `replays`, the call runs commands that earlier calls appended. */
-void launch_delivered(const struct janus_event *call, bool replays);
+void launch_delivered(const struct janus_event *call, uint32_t thread, bool replays);
 /* Returns the correlation id of the call that the work is to be put down to. */
 int64_t work_delivered(int64_t corr, const struct pti_work *work);
 /* When the oldest launch began whose work is still expected; `otherwise_ns` if that is sooner. */

@@ -8,6 +8,8 @@
 #define MAX_AWAITED (1u << 16)
 #define RECENT_IDS (1u << 20)
 #define RECENT_REPLAYS 1024
+#define MAX_MATCHES 16
+#define APPEND_SLACK_NS 2000 /* between PTI's two conversions of one time */
 
 /* Once work that was submitted this much later has finished, a launch is no longer waited for. */
 #define OVERTAKEN_NS (10 * SECOND)
@@ -19,10 +21,18 @@ static uint8_t states[RECENT_IDS];
 enum { NEITHER, CALL_CAME, WORK_CAME };
 
 static struct launch {
-    int64_t corr, start_ns;
+    int64_t corr, start_ns, end_ns;
+    uint32_t thread;
     bool replays;
 } awaited[MAX_AWAITED];
 static uint32_t awaited_count;
+
+/* Work that came before any call with its id. */
+static struct orphan {
+    int64_t corr, append_ns;
+    uint32_t thread;
+} orphans[MAX_AWAITED];
+static uint32_t orphan_count;
 
 static struct replay { int64_t corr, start_ns, end_ns; } replays[RECENT_REPLAYS];
 static uint64_t replay_count;
@@ -58,7 +68,33 @@ static void drop_settled(void) {
     awaited_count = kept;
 }
 
-void launch_delivered(const struct janus_event *call, bool is_replay) {
+static bool adopt(const struct orphan *orphan) {
+    struct launch *launch = awaited, *end = awaited + awaited_count;
+    while (launch < end && (launch->thread != orphan->thread || launch->end_ns < orphan->append_ns))
+        launch++;
+    if (launch == end || launch->start_ns > orphan->append_ns + APPEND_SLACK_NS)
+        return false;
+    *state_of(launch->corr) = *state_of(orphan->corr) = NEITHER;
+    launch->corr = orphan->corr;
+    for (const struct launch *other = awaited; other < end; other++)
+        if (other->corr != orphan->corr) /* The wrong id may be another's right one. */
+            *state_of(other->corr) = CALL_CAME;
+    drop_settled();
+    return true;
+}
+
+/* If a thread collects work before the call that launched it has returned, PTI takes the call's id
+ * from memory that it has freed. Such a call is known by its thread and its time. */
+static void match_orphans(void) {
+    uint32_t kept = 0, tried = 0;
+    for (const struct orphan *orphan = orphans; orphan < orphans + orphan_count; orphan++)
+        if (*state_of(orphan->corr) == WORK_CAME && tried++ < MAX_MATCHES && !adopt(orphan) &&
+            latest_submit_ns - orphan->append_ns < OVERTAKEN_NS)
+            orphans[kept++] = *orphan;
+    orphan_count = kept;
+}
+
+void launch_delivered(const struct janus_event *call, uint32_t thread, bool is_replay) {
     uint8_t *state = state_of(call->corr);
     launched = true;
     if (is_replay)
@@ -73,7 +109,8 @@ void launch_delivered(const struct janus_event *call, bool is_replay) {
     if (awaited_count == MAX_AWAITED) /* the older half goes on holding the watermark */
         awaited_count = MAX_AWAITED / 2;
     *state = CALL_CAME;
-    awaited[awaited_count++] = (struct launch){call->corr, call->start_ns, is_replay};
+    awaited[awaited_count++] =
+        (struct launch){call->corr, call->start_ns, call->end_ns, thread, is_replay};
 }
 
 static const struct replay *replay_at(int64_t submit_ns) {
@@ -96,6 +133,8 @@ int64_t work_delivered(int64_t corr, const struct pti_work *work) {
     int64_t submit_ns = (int64_t)work->submit_ns;
     latest_submit_ns = submit_ns > latest_submit_ns ? submit_ns : latest_submit_ns;
     *state = immediate && !first ? WORK_CAME : NEITHER;
+    if (*state == WORK_CAME && orphan_count < MAX_AWAITED)
+        orphans[orphan_count++] = (struct orphan){corr, (int64_t)work->append_ns, work->thread};
     const struct replay *replay = immediate ? NULL : replay_at(submit_ns);
     if (!replay)
         return corr;
@@ -106,6 +145,7 @@ int64_t work_delivered(int64_t corr, const struct pti_work *work) {
 
 int64_t launches_oldest_ns(int64_t otherwise_ns) {
     drop_settled();
+    match_orphans();
     for (const struct launch *launch = awaited; launch < awaited + awaited_count; launch++)
         if (launch->start_ns < otherwise_ns && latest_submit_ns - launch->start_ns < OVERTAKEN_NS)
             otherwise_ns = launch->start_ns;

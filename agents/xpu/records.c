@@ -164,7 +164,7 @@ static bool read_call(const struct pti_call *record, struct janus_event *event) 
     if (record->result)
         note_failure(record->result, event);
     if (event->kind == JANUS_LAUNCH) {
-        launch_delivered(event, function->replays);
+        launch_delivered(event, record->thread, function->replays);
         launching_threads[record->thread % RECENT_THREADS] = record->thread;
         cost_ns += LAUNCH_NS;
     }

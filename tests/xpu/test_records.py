@@ -113,7 +113,10 @@ def test_threads_that_launch_while_their_records_are_read_lose_none(play, releas
     kernels = in_order(store, Kind.KERNEL)
     assert names(store, Kind.KERNEL) == {f"kernel{number}": 10_000 for number in range(4)}
     assert Counter(kernels.duration_ns.tolist()) == dict.fromkeys(range(1, 101), 400)
-    assert kernels.corr.tolist() == in_order(store, Kind.LAUNCH).corr.tolist()
+    launches = in_order(store, Kind.LAUNCH)
+    assert len(launches) == len(set(kernels.corr)) == 40_000
+    # PTI gives a launch the wrong id if another thread collects its work before it has returned.
+    assert len(set(kernels.corr) - set(launches.corr)) < 100
     assert not store.losses
 
 
