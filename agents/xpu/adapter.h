@@ -20,6 +20,7 @@ extern struct level_zero { L0_FUNCTIONS(POINTER) } ze;
 extern struct pti {
     PTI_FUNCTIONS(POINTER)
     bool is_early;    /* it is older than 1.0 */
+    bool is_fragile;  /* it is older than 0.17 */
     const char *path; /* NULL until it is loaded */
 } pti;
 

@@ -92,7 +92,12 @@ const char *load_pti(void) {
                "JANUS_PTI to the path of a libpti_view.so";
     if (!whole)
         return problem("%s is not PTI 0.12 or later", path);
-    pti.is_early = handle == dlopen(pti_names[1], RTLD_LAZY | RTLD_NOLOAD);
+    const char *(*version)(void) = dlsym(handle, "ptiVersionString");
+    unsigned major = 0, minor = 0;
+    if (version)
+        sscanf(version(), "%u.%u", &major, &minor);
+    pti.is_early = !major;
+    pti.is_fragile = !major && minor < 17;
     dlerror();
     pti.path = strdup(path);
     return pti.path ? NULL : "there is no memory";

@@ -65,12 +65,15 @@ static void leave_pti(void) {
     pti.ViewSetTimestampCallback(wall_timestamp);
 }
 
-/* False if the records now go to somebody else. `settled` is whether no work is expected. */
-static bool read_once(bool *settled) {
+/* False if the records now go to somebody else. `settled` is whether no work is expected.
+ *
+ * A fragile PTI writes to a launch's command as the call returns, even if another thread has
+ * collected and freed it. So we collect for it only while `draining`, when the program waits. */
+static bool read_once(bool draining, bool *settled) {
     int64_t now_ns = janus_now();
     if (!buffers_are_ours())
         return false;
-    if (anything_was_launched())
+    if (anything_was_launched() && (draining || !pti.is_fragile))
         collect_finished_work();
     buffers_read();
     int64_t oldest_ns = launches_oldest_ns(now_ns);
@@ -81,7 +84,8 @@ static bool read_once(bool *settled) {
 }
 
 static bool drain(int64_t patience_ns, bool *settled) {
-    for (int64_t until_ns = janus_now() + patience_ns; read_once(settled); sleep_ns(MILLISECOND))
+    for (int64_t until_ns = janus_now() + patience_ns; read_once(true, settled);
+         sleep_ns(MILLISECOND))
         if (*settled || janus_now() > until_ns)
             return true;
     return false;
@@ -101,7 +105,7 @@ static void say_not_paused(const char *why) {
 static bool begin_pause(uint32_t thread) {
     static int64_t patience_ns = DRAIN_NS;
     bool settled;
-    if (!read_once(&settled))
+    if (!read_once(false, &settled))
         return false;
     records_pause(true);
     bool held = !anything_was_launched() || thread_has_launched(thread);
@@ -144,7 +148,7 @@ static bool end_pause(void) {
 static bool take_turn(void) {
     bool settled;
     if (pause_wanted == pausing)
-        return dormant || read_once(&settled);
+        return dormant || read_once(false, &settled);
     pausing = !pausing;
     bool ours = pausing ? begin_pause(asking_thread) : end_pause();
     asking_thread = 0;

@@ -149,6 +149,17 @@ def test_work_that_nobody_waits_for_arrives_live_and_at_exit(machine, tmp_path):
     assert not store.losses
 
 
+def test_an_old_pti_is_asked_for_finished_work_only_at_exit(machine, tmp_path):
+    """It would write to memory that it has freed."""
+    old = machine | {"LD_LIBRARY_PATH": library_path(RELEASES[0])}
+    with running("no_wait", old, tmp_path / "run.janus") as (lines, until):
+        for count in (1, 2, 3):
+            print("late 5000", file=lines)
+            until(lambda store, count=count: names(store, Kind.LAUNCH).total() == count)
+        until(lambda store: not names(store, Kind.KERNEL))
+    assert names(open_files([tmp_path / "run.janus"]).store, Kind.KERNEL) == {"late": 3}
+
+
 def test_the_time_of_unfinished_work_is_not_idle(machine, tmp_path):
     with running("no_wait", machine, tmp_path / "run.janus") as (lines, until):
         print("stuck 1", file=lines)
