@@ -1,7 +1,7 @@
 """How much a small transformer's training step slows under janus, and under torch.profiler.
 
 Two processes of one program differ by as much as janus costs. So the parts of that cost are
-measured in one process, which switches between them in a random order. The whole is measured
+measured in one process, which switches between them at every step. The whole is measured
 between processes that are kept waiting and timed in turn. Each has a control, to show the noise.
 """
 
@@ -24,8 +24,17 @@ PYTHON = ROOT / ".deps/torch/bin/python"
 # Otherwise glibc returns the tensors' pages on some steps and not others, which adds up to a tenth.
 STEADY_HEAP = f"MALLOC_TRIM_THRESHOLD_={1 << 30}", f"MALLOC_MMAP_THRESHOLD_={1 << 25}"
 PROGRAM = ["env", *STEADY_HEAP, str(PYTHON), str(ROOT / "benchmarks/programs/transformer.py")]
-SETTINGS = "off", "again", "empty", "operators", "default", "shapes", "memory"
 WARM_UP = 2
+SETS = 4  # of fresh processes
+
+_Times = dict[str, list[list[int]]]  # for each setting, a row for each set
+_CHANCE = random.Random(0)
+# The settings that take turns, and their rounds in a set. The tighter a target, the more it needs.
+_SERIES = {
+    ("empty", "default", "operators"): 150,
+    ("shapes", "off"): 50,
+    ("memory", "default", "off", "again", "empty"): 12,
+}
 
 
 def _step_ns(process: subprocess.Popen[bytes], setting: str) -> int:
@@ -34,31 +43,20 @@ def _step_ns(process: subprocess.Popen[bytes], setting: str) -> int:
     return int(process.stdout.readline())
 
 
-def _compare(commands: dict[str, list[str]], sets: int, steps: int) -> dict[str, list[list[int]]]:
-    """Each command's step times, in a row for each fresh set of processes.
+def _start(command: list[str]) -> subprocess.Popen[bytes]:
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
 
-    Names that have the very same command share a process.
-    """
-    times_ns: dict[str, list[list[int]]] = {name: [] for name in commands}
-    pipe, order = subprocess.PIPE, random.Random(0)
-    for _ in range(sets):
-        with ExitStack() as stack:
-            processes = {
-                id(command): stack.enter_context(
-                    subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-                )
-                for command in {id(each): each for each in commands.values()}.values()
-            }
-            rounds = [
-                {
-                    name: _step_ns(processes[id(commands[name])], name)
-                    for name in order.sample([*commands], len(commands))
-                }
-                for _ in range(WARM_UP + steps)
-            ]
-        for name in commands:
-            times_ns[name].append([each[name] for each in rounds[WARM_UP:]])
-    return times_ns
+
+def _add_rows(times_ns: _Times, processes: dict[str, subprocess.Popen[bytes]], rounds: int) -> None:
+    """Time each in turn, forwards or backwards by chance, so that neighbours stay neighbours."""
+    for name in processes:
+        times_ns.setdefault(name, []).append([])
+    for number in range(-WARM_UP, rounds):
+        for name in [*processes][:: _CHANCE.choice((1, -1))]:
+            step_ns = _step_ns(processes[name], name)
+            if number >= 0:
+                times_ns[name][-1].append(step_ns)
 
 
 def _watched(path: Path, *options: str) -> list[str]:
@@ -69,7 +67,11 @@ def _parts(folder: Path) -> Iterator[Figure]:
     source = ROOT / "benchmarks/empty_callback.c"
     empty = compile_c(folder / "empty.so", "-shared", "-fPIC", source, "-ldl")
     command = [*_watched(folder / "parts.janus"), "switched", str(empty)]
-    times_ns = _compare(dict.fromkeys(SETTINGS, command), sets=4, steps=60)
+    series: list[_Times] = [{} for _ in _SERIES]
+    for _ in range(SETS):
+        with _start(command) as process:
+            for times_ns, (settings, rounds) in zip(series, _SERIES.items(), strict=True):
+                _add_rows(times_ns, dict.fromkeys(settings, process), rounds)
     for label, ours, theirs, most in (
         ("with the default metrics / with an empty callback", "default", "empty", 1.007),
         ("with modules / without", "default", "operators", 1.003),
@@ -79,19 +81,24 @@ def _parts(folder: Path) -> Iterator[Figure]:
         ("with an empty callback / with nothing on", "empty", "off", None),
         ("with nothing on / the same", "again", "off", None),
     ):
+        times_ns = next(each for each in series if ours in each and theirs in each)
         found = ratio(times_ns[ours], times_ns[theirs])
         yield Figure(f"step {label}", found.value, "x", ("<=", most) if most else None, str(found))
 
 
 def _whole(folder: Path) -> Iterator[Figure]:
     commands = {
-        "alone": PROGRAM,
-        "again": [*PROGRAM],
-        "janus": _watched(folder / "run.janus"),
         "stacks": _watched(folder / "stacks.janus", "--with-stack"),
+        "again": PROGRAM,
+        "alone": PROGRAM,
+        "janus": _watched(folder / "run.janus"),
         "profiler": [*PROGRAM, "profiler"],
     }
-    times_ns = _compare(commands, sets=8, steps=20)
+    times_ns: _Times = {}
+    for _ in range(SETS):
+        with ExitStack() as stack:
+            processes = {name: stack.enter_context(_start(each)) for name, each in commands.items()}
+            _add_rows(times_ns, processes, rounds=10)
     store = open_files([folder / "run.janus"]).store
     operators, steps = (len(store.events(kinds=[kind])) for kind in (Kind.OP, Kind.STEP))
     step = f"{median(times_ns['alone'][0]) / 1e6:.0f} ms and {operators // steps} operators a step"

@@ -9,6 +9,11 @@
 #define MAX_NESTING 256
 #define MAX_ENTRIES (1u << 17)
 
+/* What each operator runs is built as one function, which calls `locals` once and
+ * lies on few cache lines. What it rarely calls must be kept out of it. */
+#define IN_ONE_PIECE __attribute__((flatten, hot))
+#define RARE __attribute__((cold, noinline))
+
 struct mapping {
     void *start;
     size_t size;
@@ -40,15 +45,39 @@ struct nested {
     struct janus_event event;
 };
 
+/* Where a ring's parts are. With a capacity of 0, all that it is given is dropped. */
+struct outlet {
+    struct janus_ring *counts;
+    struct janus_event *events;
+    uint64_t capacity;
+};
+
+/* It has copies of what each event needs of its run, whose pages are seldom in the caches. */
 struct thread {
     struct run *run; /* held, or NULL. All but the nesting belongs to it */
     uint32_t ring;   /* 0 if none was left, so that the thread uses the shared one */
     uint32_t lane;
-    uint64_t first_head; /* of the ring, when the thread took it */
+    uint32_t run_number, nesting, too_deep;
+    struct janus_slot *slots;
     uint64_t slots_taken;
-    uint32_t nesting, too_deep;
+    uint64_t turn; /* even, and no less than any of those slots', so that they need not be read */
+    struct outlet outlet;
+    uint64_t first_head; /* of the ring, when the thread took it */
     struct nested nested[MAX_NESTING];
 };
+
+/* The thread-local variables that each operator needs. */
+struct locals {
+    struct thread *thread;       /* threads.c */
+    const void *optimizer_stack; /* operators.c: of the outermost optimizer step that is open */
+    int optimizer_depth;
+    uint32_t just_begun; /* the name that the callback gave, until something ends */
+    bool in_streak;      /* evaluation.c */
+};
+
+/* As for errno, `const` lets one lookup serve a whole function. A library that is loaded late
+ * cannot have the kind of thread-local variable that needs none. */
+__attribute__((const, noinline, hot)) struct locals *locals(void);
 
 static inline struct janus_region *head_of(const struct region *region) {
     return region->head.start;
@@ -56,6 +85,11 @@ static inline struct janus_region *head_of(const struct region *region) {
 
 static inline uint64_t capacity_of(uint32_t ring) {
     return ring < JANUS_LARGE_RINGS ? JANUS_LARGE_RING_EVENTS : JANUS_SMALL_RING_EVENTS;
+}
+
+static inline struct outlet outlet_of(const struct region *region, uint32_t ring) {
+    return (struct outlet){&head_of(region)->rings[ring], region->rings[ring].start,
+                           capacity_of(ring)};
 }
 
 /* region.c. A part may move when it is lengthened; a ring that map_ring has given never does. */

@@ -5,8 +5,9 @@
 /* A token is the run's number, this bit, and the slot. */
 #define SHARED_TOKEN (UINT64_C(1) << 31)
 
-static void fill(struct janus_slot *slot, const struct janus_event *event, uint32_t lane) {
-    uint64_t turn = atomic_load_explicit(&slot->turn, RELAXED);
+/* `turn` is even, and no less than the slot's. */
+static void fill(struct janus_slot *slot, uint64_t turn, const struct janus_event *event,
+                 uint32_t lane) {
     /* The last `clear` must be seen before any of the new event is. A release store does not
      * hold back what follows it. */
     atomic_thread_fence(RELEASE);
@@ -15,9 +16,8 @@ static void fill(struct janus_slot *slot, const struct janus_event *event, uint3
     atomic_store_explicit(&slot->turn, turn | 1, RELEASE);
 }
 
-static void clear(struct janus_slot *slot) {
-    uint64_t turn = atomic_load_explicit(&slot->turn, RELAXED);
-    atomic_store_explicit(&slot->turn, (turn | 1) + 1, RELEASE);
+static void clear(struct janus_slot *slot, uint64_t turn) {
+    atomic_store_explicit(&slot->turn, turn, RELEASE);
 }
 
 static uint64_t open_on_thread(struct thread *thread, const struct janus_event *event) {
@@ -25,15 +25,16 @@ static uint64_t open_on_thread(struct thread *thread, const struct janus_event *
         return 0;
     unsigned slot = (unsigned)__builtin_ctzll(~thread->slots_taken);
     thread->slots_taken |= UINT64_C(1) << slot;
-    fill(&head_of(&thread->run->region)->thread_slots[thread->ring][slot], event, thread->lane);
-    return (uint64_t)thread->run->number << 32 | slot;
+    fill(&thread->slots[slot], thread->turn, event, thread->lane);
+    thread->turn += 2;
+    return (uint64_t)thread->run_number << 32 | slot;
 }
 
 static void close_on_thread(struct thread *thread, uint64_t token) {
-    if (token >> 32 != thread->run->number)
+    if (token >> 32 != thread->run_number)
         return;
     unsigned slot = token % JANUS_THREAD_SLOTS;
-    clear(&head_of(&thread->run->region)->thread_slots[thread->ring][slot]);
+    clear(&thread->slots[slot], thread->turn);
     thread->slots_taken &= ~(UINT64_C(1) << slot);
 }
 
@@ -54,7 +55,7 @@ uint64_t janus_open_shared(const struct janus_event *event) {
     else if (slot < JANUS_SHARED_SLOTS)
         atomic_store(&head->shared_slots_used, slot + 1);
     if (slot < JANUS_SHARED_SLOTS)
-        fill(&head->shared_slots[slot], event, lane);
+        fill(&head->shared_slots[slot], head->shared_slots[slot].turn, event, lane);
     uint64_t token = (uint64_t)run->number << 32 | SHARED_TOKEN | slot;
     pthread_mutex_unlock(&core_lock);
     return slot < JANUS_SHARED_SLOTS ? token : 0;
@@ -74,7 +75,7 @@ void janus_close(uint64_t token) {
     uint16_t slot = token % JANUS_SHARED_SLOTS;
     if (token >> 32 == run->number && atomic_load(&head->shared_slots[slot].turn) % 2 &&
         run->free_slots < JANUS_SHARED_SLOTS) {
-        clear(&head->shared_slots[slot]);
+        clear(&head->shared_slots[slot], head->shared_slots[slot].turn + 1);
         run->free_slot[run->free_slots++] = slot;
     }
     pthread_mutex_unlock(&core_lock);
@@ -128,7 +129,7 @@ int janus_push(const void *stack, const struct janus_event *event) {
     top->depth = below ? below->depth + 1 : 0;
     top->event = *event;
     top->token = event->kind ? open_on_thread(thread, event) : 0;
-    top->run_number = thread->run->number;
+    top->run_number = thread->run_number;
     return top->depth;
 }
 
@@ -143,7 +144,7 @@ int janus_pop(const void *stack) {
     int depth = top->depth;
     close_on_thread(thread, top->token);
     /* What was open at a fork is the parent's to report. */
-    if (top->event.kind && top->run_number == thread->run->number) {
+    if (top->event.kind && top->run_number == thread->run_number) {
         top->event.end_ns = now_ns;
         janus_emit(&top->event);
     }

@@ -207,12 +207,16 @@ void janus_repeat_switches(void) {
 }
 
 /* A forked child joins at its first event, and only then has a schedule to follow. */
-bool janus_tracing(void) {
-    if (atomic_load_explicit(&forked, RELAXED) && joined_number() &&
-        !pthread_mutex_trylock(&lock)) {
+RARE static void follow_in_child(void) {
+    if (joined_number() && !pthread_mutex_trylock(&lock)) {
         forked = false;
         leave(errno);
     }
+}
+
+bool janus_tracing(void) {
+    if (atomic_load_explicit(&forked, RELAXED))
+        follow_in_child();
     return !atomic_load_explicit(&paused, RELAXED);
 }
 

@@ -138,7 +138,7 @@ static void choose_address(const char *path) {
     address_chosen = true;
 }
 
-__attribute__((cold, noinline)) static void decide(void) {
+RARE static void decide(void) {
     int saved = errno;
     pthread_mutex_lock(&core_lock);
     if (!atomic_load(&decided)) {
@@ -178,7 +178,7 @@ static bool send_knock(const struct run *run) {
     return link >= 0;
 }
 
-__attribute__((cold, noinline)) void knock(struct run *run) {
+RARE void knock(struct run *run) {
     int64_t now_ns = janus_now();
     if (now_ns - atomic_load(&run->knocked_ns) < JANUS_KNOCK_PAUSE_NS)
         return;

@@ -11,8 +11,14 @@
 
 #include "core.h"
 
-static _Thread_local struct thread *self;
+#define self (locals()->thread)
+
 static pthread_key_t thread_key;
+
+struct locals *locals(void) {
+    static _Thread_local struct locals own;
+    return &own;
+}
 
 /* The ring keeps its unread events, and its next owner writes on after them. */
 static void leave_run(struct thread *thread) {
@@ -59,12 +65,17 @@ static bool take_ring(struct thread *thread) {
         atomic_store(&head->rings_used, ring + 1);
     pthread_mutex_unlock(&core_lock);
     thread->run = run;
+    thread->run_number = run->number;
     thread->ring = ring;
+    thread->outlet = ring ? outlet_of(&run->region, ring) : (struct outlet){0};
+    thread->slots = head->thread_slots[ring];
     thread->first_head = atomic_load(&head->rings[ring].head);
     /* Ranges that an earlier owner left open stay on show as unfinished, up to half the slots. */
-    thread->slots_taken = 0;
+    thread->slots_taken = thread->turn = 0;
     for (unsigned slot = 0; ring && slot < JANUS_THREAD_SLOTS; slot++) {
-        _Atomic uint64_t *turn = &head->thread_slots[ring][slot].turn;
+        _Atomic uint64_t *turn = &thread->slots[slot].turn;
+        if (atomic_load(turn) >= thread->turn)
+            thread->turn = (atomic_load(turn) | 1) + 1;
         if (atomic_load(turn) % 2 && slot < JANUS_THREAD_SLOTS / 2)
             thread->slots_taken |= UINT64_C(1) << slot;
         else if (atomic_load(turn) % 2)
@@ -73,7 +84,7 @@ static bool take_ring(struct thread *thread) {
     return true;
 }
 
-__attribute__((cold, noinline)) static struct thread *follow_process(void) {
+RARE static struct thread *follow_process(void) {
     int saved = errno;
     if (!self && (self = malloc(sizeof *self))) {
         memset(self, 0, offsetof(struct thread, nested));

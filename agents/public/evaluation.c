@@ -57,12 +57,12 @@ static bool no_backward_since(int64_t time_ns) {
 /* What stays in eval mode through a backward pass is a frozen part of the training. */
 static bool in_eval_mode(void) { return no_backward_since(self.eval_mode.start_ns); }
 
-static struct janus_cause begin_evaluation(void) {
+RARE static struct janus_cause begin_evaluation(void) {
     return janus_begin_cause("evaluation", "evaluation", NULL,
                              in_eval_mode() ? self.eval_mode.start_ns : self.streak.start_ns);
 }
 
-static void end_streak(void) {
+RARE static void end_streak(void) {
     /* Activation checkpoints run a forward pass without gradients, and then its backward pass. */
     if (!no_backward_since(self.streak.start_ns))
         janus_end_cause(&self.streak.cause, self.streak.cause.event.start_ns);
@@ -72,12 +72,14 @@ static void end_streak(void) {
         self.eval_mode.start_ns = 0;
     }
     self.streak.layers = 0;
+    locals()->in_streak = false;
 }
 
-static void extend_streak(int64_t now_ns) {
+RARE static void extend_streak(int64_t now_ns) {
     if (!self.streak.layers++)
         self.streak.start_ns = now_ns;
     self.streak.end_ns = now_ns;
+    locals()->in_streak = true;
     if (self.streak.layers == FEWEST_PASSES * self.most_step_layers) {
         self.streak.cause = begin_evaluation();
         janus_show_cause(&self.streak.cause);
@@ -90,14 +92,15 @@ void follow_push(struct janus_operator op, int64_t now_ns, bool in_optimizer) {
     bool evaluates = op.layer && self.most_step_layers && !in_optimizer && without_gradients();
     if (op.backward)
         atomic_store_explicit(&backward_ns, now_ns, RELAXED);
-    if (self.streak.layers && !(evaluates && no_backward_since(self.streak.start_ns)))
+    if (locals()->in_streak && !(evaluates && no_backward_since(self.streak.start_ns)))
         end_streak();
-    self.layers += op.layer;
+    if (op.layer)
+        self.layers++;
     if (evaluates)
         extend_streak(now_ns);
 }
 
-static void end_step(void) {
+RARE static void end_step(void) {
     atomic_store_explicit(&optimized, true, RELAXED);
     if (!self.layers)
         return;
@@ -116,7 +119,7 @@ void follow_pop(bool ends_optimizer) {
     if (ends_optimizer) {
         self.eval_mode.start_ns = 0;
         end_step();
-    } else if (self.streak.layers && without_gradients())
+    } else if (locals()->in_streak && without_gradients())
         self.streak.end_ns = janus_now();
 }
 

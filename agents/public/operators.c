@@ -15,12 +15,6 @@
 /* Several optimizers may each take a step after one backward pass. The first ends the step. */
 static _Atomic enum { NO_BACKWARD_YET, BACKWARD_RAN, STEP_MARKED } loop;
 
-static _Thread_local struct {
-    const void *optimizer_stack; /* of the outermost optimizer step that is open */
-    int optimizer_depth;
-    uint32_t just_begun; /* the name that the callback gave, until something ends */
-} self;
-
 bool janus_is_operator(const char *message) { return strstr(message, ", op_id = "); }
 
 static size_t name_length(const char *text) {
@@ -38,7 +32,7 @@ static bool is_backward_node(const char *text, size_t length) {
 
 #define HAS(word) memmem(text, length, word, sizeof word - 1)
 
-static struct janus_operator interpret(const char *text) {
+RARE static struct janus_operator interpret(const char *text) {
     size_t length = name_length(text);
     return (struct janus_operator){
         .name = janus_label(text, length),
@@ -82,13 +76,13 @@ static void start(struct janus_operator op, struct janus_event *event) {
     if (op.backward)
         atomic_store_explicit(&loop, BACKWARD_RAN, RELAXED);
     event->start_ns = janus_now();
-    follow_push(op, event->start_ns, self.optimizer_stack);
+    follow_push(op, event->start_ns, locals()->optimizer_stack);
 }
 
 static int placed(struct janus_operator op, const void *stack, int depth) {
-    if (op.optimizer && !self.optimizer_stack) {
-        self.optimizer_stack = stack;
-        self.optimizer_depth = depth;
+    if (op.optimizer && !locals()->optimizer_stack) {
+        locals()->optimizer_stack = stack;
+        locals()->optimizer_depth = depth;
     }
     return depth;
 }
@@ -96,22 +90,23 @@ static int placed(struct janus_operator op, const void *stack, int depth) {
 /* The program's own emit_itt or emit_nvtx is a thread's callback, and those follow global ones. */
 int janus_push_operator(const void *stack, struct janus_operator op) {
     struct janus_event event = {0};
-    bool is_echo = op.name == self.just_begun;
-    self.just_begun = 0;
+    bool is_echo = op.name == locals()->just_begun;
+    locals()->just_begun = 0;
     if (!is_echo)
         start(op, &event);
     return placed(op, stack, janus_push(stack, &event));
 }
 
-void janus_begin_operator(const void *record, struct janus_operator op, struct janus_event *event) {
-    self.just_begun = op.name;
+IN_ONE_PIECE void janus_begin_operator(const void *record, struct janus_operator op,
+                                       struct janus_event *event) {
+    locals()->just_begun = op.name;
     start(op, event);
     janus_push(record, event);
 }
 
 /* No backward pass is seen during a pause, so a step then has as many optimizers as it last had.
  * If the very first was missed, the next few optimizers are taken to have shared it. */
-static void optimizer_ended(int64_t time_ns) {
+RARE static void optimizer_ended(int64_t time_ns) {
     static _Atomic uint64_t since_mark, in_a_step = 1, pauses_at_mark;
     static atomic_bool paused_at_mark, marked, began_blind;
     bool blind = paused_at_mark || pauses != pauses_at_mark;
@@ -131,17 +126,17 @@ static void optimizer_ended(int64_t time_ns) {
 }
 
 static int ended(const void *stack, int depth) {
-    self.just_begun = 0;
-    bool ends_optimizer = stack == self.optimizer_stack && depth <= self.optimizer_depth;
+    locals()->just_begun = 0;
+    bool ends_optimizer = stack == locals()->optimizer_stack && depth <= locals()->optimizer_depth;
     follow_pop(ends_optimizer);
     if (ends_optimizer) {
-        self.optimizer_stack = NULL;
+        locals()->optimizer_stack = NULL;
         optimizer_ended(janus_now());
     }
     return depth;
 }
 
-int janus_pop_operator(const void *stack) { return ended(stack, janus_pop(stack)); }
+IN_ONE_PIECE int janus_pop_operator(const void *stack) { return ended(stack, janus_pop(stack)); }
 
 #define OPEN_RANGES 8192
 static _Atomic uintptr_t range_records[OPEN_RANGES];
@@ -176,7 +171,7 @@ void janus_stop_range(const void *key) {
 
 void janus_begin_range(const void *record, struct janus_operator op, uint32_t attrs) {
     struct janus_event event = {.attrs = attrs, .lane = janus_thread_lane()};
-    self.just_begun = op.name;
+    locals()->just_begun = op.name;
     op.kind = JANUS_RANGE;
     start(op, &event);
     placed(op, record, 0);

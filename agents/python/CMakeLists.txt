@@ -12,5 +12,5 @@ target_link_libraries(janus_sampler PRIVATE Python::SABIModule)
 janus_adapter(causes causes.c)
 target_link_libraries(janus_causes PRIVATE Python::SABIModule)
 
-janus_adapter(bypass bypass.c)
-target_link_libraries(janus_bypass PRIVATE Python::SABIModule)
+janus_adapter(modules modules.c)
+target_link_libraries(janus_modules PRIVATE Python::SABIModule)

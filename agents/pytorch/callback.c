@@ -19,7 +19,7 @@ static int64_t field(const struct record *record, size_t offset) {
 }
 
 static void begin_operator(const struct record *record) {
-    struct janus_operator op = janus_operator_named(library.name(record));
+    struct janus_operator op = operator_of(record);
     struct janus_event event = {0};
     if (records(LINKS) && field(record, offsets.sequence) >= 0) {
         op.kind = JANUS_OP; /* An autograd.Function's name does not show it. */
@@ -124,7 +124,9 @@ JANUS_EXPORT unsigned janus_pytorch_record(unsigned wanted) {
 /* Each name has a stack of its own, so that an end with no beginning ends no other module. */
 static const void *stack_of(uint32_t name) { return (const void *)((uintptr_t)name << 1 | 1); }
 
-JANUS_EXPORT void janus_pytorch_begin_module(uint32_t name, uint32_t attrs) {
+/* `ids` has the module's name in its low half, and its attributes in the high one. */
+JANUS_EXPORT void janus_pytorch_begin_module(uint64_t ids) {
+    uint32_t name = (uint32_t)ids, attrs = (uint32_t)(ids >> 32);
     bool wanted = records(MODULES) && janus_metrics() & JANUS_METRIC_OPS;
     janus_push(stack_of(name), &(struct janus_event){.kind = wanted ? JANUS_RANGE : 0,
                                                      .name = name,
@@ -132,7 +134,7 @@ JANUS_EXPORT void janus_pytorch_begin_module(uint32_t name, uint32_t attrs) {
                                                      .start_ns = janus_now()});
 }
 
-JANUS_EXPORT void janus_pytorch_end_module(uint32_t name) { janus_pop(stack_of(name)); }
+JANUS_EXPORT void janus_pytorch_end_module(uint64_t ids) { janus_pop(stack_of((uint32_t)ids)); }
 
 static bool names_started;
 

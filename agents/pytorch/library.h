@@ -66,6 +66,7 @@ extern struct library {
 /* Offsets in bytes, or 0 where the trial found none. */
 extern struct offsets {
     size_t sequence, forward_thread, inputs; /* in a record */
+    size_t schema;                           /* in a record: its schema, or else its name's text */
     size_t elements;                         /* in a list: its first and its end */
     size_t rank, type;                       /* in a tensor */
     struct {

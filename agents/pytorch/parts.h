@@ -3,6 +3,7 @@
 #define JANUS_PYTORCH_PARTS_H
 
 #include "library.h"
+#include "operators.h"
 
 /* rehearsal.c. Whether a copy of this process could use `library`, and lived. */
 bool rehearse(void);
@@ -14,6 +15,9 @@ struct specimens {
 };
 void begin_trial(const char *base);
 bool end_trial(const struct specimens *tensors);
+
+/* schemas.c. What a record's name stands for. */
+struct janus_operator operator_of(const struct record *record);
 
 /* arguments.c. The attributes of a record that is starting, or 0. */
 uint32_t describe_arguments(const struct record *record, bool with_values);

@@ -24,6 +24,7 @@ static struct trial {
     int pipe[2], seen, starts, ends;
     uint64_t handles[2];
     int64_t records[SIGHTS][WORDS];
+    const char *texts[SIGHTS]; /* where each name was */
     struct offsets found;
 } trial;
 
@@ -98,6 +99,7 @@ static void sight(const struct record *record, bool is_range) {
     if (next == SIGHTS || is_range != (next == RANGE) ||
         !holds(library.name(record), names[next], strlen(names[next]) + 1))
         return;
+    trial.texts[next] = library.name(record);
     peek_words(record, trial.records[trial.seen++]);
     if (next == SMALL_VIEW && library.input_count(record) == 4)
         find_inputs(trial.records[next]);
@@ -144,6 +146,21 @@ static void find_links(struct offsets *found) {
         }
 }
 
+/* One field holds either a string or a reference to a schema, which begins with its name. */
+static size_t find_schema(void) {
+    for (size_t at = 1; at < WORDS; at++) {
+        bool fits = true;
+        for (int each = 0; fits && each < SIGHTS; each++) {
+            const char *word = (const char *)trial.records[each][at];
+            fits = each == RANGE || each == NODE ? word == trial.texts[each]
+                                                 : holds(word, &trial.texts[each], WORD);
+        }
+        if (fits && trial.records[SMALL_VIEW][at] == trial.records[LARGE_VIEW][at])
+            return at * WORD;
+    }
+    return 0;
+}
+
 static size_t find_rank(const struct specimens *tensors) {
     int64_t small[WORDS], large[WORDS];
     peek_words(tensors->small, small);
@@ -182,8 +199,10 @@ bool end_trial(const struct specimens *tensors) {
     library.remove(trial.handles[1]);
     bool works = trial.seen > LARGE_VIEW && trial.starts == trial.ends;
     struct offsets *found = &trial.found;
-    if (trial.seen == SIGHTS)
+    if (trial.seen == SIGHTS) {
         find_links(found);
+        found->schema = find_schema();
+    }
     if (!(found->elements && tags_differ(found) && library.undefined_tensor &&
           (found->rank = find_rank(tensors)) && (found->type = find_type(tensors))))
         found->inputs = 0;

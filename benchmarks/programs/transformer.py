@@ -2,7 +2,8 @@
 
 The first brings back the caches that the program lost while it waited. With the argument "profiler"
 it runs under torch.profiler. With "switched" and the path of empty_callback.c's library, under
-janus, each line says what is to be recorded.
+janus, each line says what is to be recorded. Then it has not waited, and so the first step, which
+only settles Python after the switch, takes a single word.
 """
 
 import ctypes
@@ -30,7 +31,7 @@ def switch(setting: str) -> None:
         operators._stop_modules.pop()()
 
 
-def training() -> Callable[[], None]:
+def training() -> Callable[..., None]:
     """Returns the way to take a step."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -41,9 +42,9 @@ def training() -> Callable[[], None]:
         torch.nn.Linear(WIDTH, WORDS),
     )
     optimizer = torch.optim.AdamW(model.parameters())
-    text = torch.randint(WORDS, (BATCH, TOKENS + 1))
+    batch = torch.randint(WORDS, (BATCH, TOKENS + 1))
 
-    def step() -> None:
+    def step(text: torch.Tensor = batch) -> None:
         optimizer.zero_grad()
         guesses = model(text[:, :-1]).flatten(0, 1)
         torch.nn.functional.cross_entropy(guesses, text[:, 1:].flatten()).backward()
@@ -59,9 +60,11 @@ def main() -> None:
     for line in sys.stdin:
         if sys.argv[1:2] == ["switched"]:
             switch(line.strip())
-        for _ in range(2):
-            start_ns = time.perf_counter_ns()
+            step(torch.zeros(1, 2, dtype=torch.int64))
+        else:
             step()
+        start_ns = time.perf_counter_ns()
+        step()
         print(time.perf_counter_ns() - start_ns, flush=True)
     os._exit(0)  # so that the profiler is charged for recording only, and never for its report
 

@@ -56,6 +56,22 @@ def test_other_threads_and_loader_workers_appear(tmp_path):
     assert "Leaked" not in run.result.stderr
 
 
+def test_an_operator_keeps_its_own_name_where_a_freed_one_was(tmp_path):
+    source = """
+import torch
+for number in range(20):
+    library = torch.library.Library("own", "DEF")
+    library.define(f"op{number}(Tensor x) -> Tensor")
+    library.impl(f"op{number}", torch.Tensor.erf, "CPU")
+    for _ in range(2):
+        getattr(torch.ops.own, f"op{number}")(torch.ones(1))
+    library._destroy()
+"""
+    operators = _run(tmp_path, source).counts(Kind.OP)
+    assert [operators[f"own::op{number}"] for number in range(20)] == [2] * 20
+    assert operators["aten::erf"] == operators["aten::ones"] == 40
+
+
 def test_operators_are_recorded_once_beside_every_kind_of_profiler(tmp_path):
     run = watch([torch_python(), TRAIN.with_name("profilers.py")], tmp_path, ["--record-shapes"])
     assert run.printed == [2, 2, 1, 1]

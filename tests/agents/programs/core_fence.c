@@ -16,7 +16,7 @@ __attribute__((unused)) static void at_fence(memory_order order) {
 }
 
 int main(void) {
-    fill(&watched, &(struct janus_event){.name = 7}, 1);
-    clear(&watched);
-    fill(&watched, &(struct janus_event){.name = 8}, 1);
+    fill(&watched, 0, &(struct janus_event){.name = 7}, 1);
+    clear(&watched, 2);
+    fill(&watched, 2, &(struct janus_event){.name = 8}, 1);
 }

@@ -12,27 +12,27 @@ from typing import Any
 from _janus_hook import callback, core, dynamo
 from _janus_hook.imports import after_import
 
-_begin, _end = (
-    callback.adapter.janus_pytorch_begin_module,
-    callback.adapter.janus_pytorch_end_module,
-)
+_native = core.load("libjanus_modules.so")
+_native.janus_builtin.restype = ctypes.py_object
+_begin = _native.janus_builtin(callback.adapter.janus_pytorch_begin_module)
+_end = _native.janus_builtin(callback.adapter.janus_pytorch_end_module)
 
 
 class _Named:
     """Not a named tuple, whose generated code torch.compile could not be told to skip."""
 
-    __slots__ = "attrs", "name", "path", "reference", "tree_size"
+    __slots__ = "ids", "path", "reference", "tree_size"
 
     def __init__(self, module: Any, path: str, tree_size: int) -> None:
         kind = type(module).__name__
-        self.name, self.attrs = core.label(path or kind), core.attributes(module=kind)
+        self.ids = core.attributes(module=kind) << 32 | core.label(path or kind)
         self.path, self.tree_size = path, tree_size
         # This callback is no Python code, so it can neither be traced nor swallow a signal.
         self.reference = weakref.ref(module, functools.partial(_known.pop, id(module)))
 
 
 _known: dict[int, _Named] = {}  # by id
-# The names of callers, each with a class that was looked for in it in vain.
+# The `ids` of callers, each with a class that was looked for in it in vain.
 _strangers: set[tuple[int, str]] = set()
 
 # Dynamo takes `_is_traced()` to be true, and so sees through the wrapper.
@@ -55,22 +55,21 @@ def follow(torch: Any) -> Callable[[], None]:
         if known is None:
             return original(self, *args, **kwargs)
         try:
-            _begin(known.name, known.attrs)
+            _begin(known.ids)
             return original(self, *args, **kwargs)
         except BaseException as error:
             # Leave this frame out of the traceback. Before Python 3.11, `raise` puts it back.
             BaseException.with_traceback(error, error.__traceback__ and error.__traceback__.tb_next)
             raise
         finally:
-            _end(known.name)
+            _end(known.ids)
 
     def stop() -> None:
         if getattr(owner, method) is call:
             setattr(owner, method, original)
 
     if type(original) is type(call):
-        bypass = core.load("libjanus_bypass.so").janus_bypass_in_pauses
-        bypass(*map(ctypes.py_object, (call, original, type(call))))
+        _native.janus_bypass_in_pauses(*map(ctypes.py_object, (call, original, type(call))))
     setattr(owner, method, call)
     return stop
 
@@ -113,7 +112,7 @@ def _caller(wrapper: Any) -> Any:
 def _look_in(caller: Any, module: Any) -> None:
     """It may have been added since the caller was named, or be made anew for every call."""
     tree = _known[id(caller)]
-    search = tree.name, type(module).__name__
+    search = tree.ids, type(module).__name__
     if search in _strangers:
         return
     for path, each in _walk(caller, tree.path, set()):
