@@ -37,12 +37,13 @@ def test_every_step_is_marked_and_only_the_traced_have_operators_and_modules(run
     assert in_each_step(Kind.OP, "aten::linear").tolist() == (10 * traced[1:]).tolist()
     assert in_each_step(Kind.RANGE, "3").tolist() == traced[1:].tolist()
     assert set(in_each_step(Kind.RANGE, "Optimizer.step#SGD.step")) == {2}
-    assert all(row["missing_ns"] == row["duration_ns"] for row in rows if not row["traced"])
+    # The first holds start-up, which is traced in part if it is slow.
+    assert all(row["missing_ns"] == row["duration_ns"] for row in rows[1:] if not row["traced"])
 
 
 def test_an_untraced_step_does_not_pass_through_the_modules_wrapper(run, rows):
-    depths = {(row["traced"], each) for row, each in zip(rows, run.printed["depths"], strict=True)}
-    [(_, untraced), (_, traced)] = sorted(depths - {(False, run.printed["depths"][0])})
+    depths = [(row["traced"], each) for row, each in zip(rows, run.printed["depths"], strict=True)]
+    [(_, untraced), (_, traced)] = sorted(set(depths[1:]))
     assert traced - untraced == 2
 
 

@@ -69,9 +69,13 @@ def marked_origin(
     began_ns = np.sort(submitted.start_ns if len(submitted) else others.start_ns)
     if not len(marks):
         return Origin(way, measure, int(events.start_ns[0]), lane)
-    # A mark ends a step, unless the run's first one comes before any real work.
+    # A mark ends a step, unless the run's first one is seen to come before any real work.
+    first_ns, pauses = marks.start_ns[0], events.only(Kind.UNTRACED)
+    early = pauses.start_ns < first_ns
+    if (pauses.end_ns[early] >= first_ns - np.ptp(marks.start_ns[:2])).any():
+        return Origin(way, measure, int(np.append(began_ns, pauses.start_ns).min()), lane)
     before = np.searchsorted(began_ns, marks.start_ns)
-    traced = marks.start_ns <= events.only(Kind.UNTRACED).start_ns.min(initial=FOREVER_NS)
+    traced = marks.start_ns <= pauses.start_ns[~early].min(initial=FOREVER_NS)
     usual = np.median(np.diff(before[traced])) if traced.sum() > 1 else len(began_ns) - before[0]
     ends = before[0] > 0 and (
         2 * before[0] >= usual or catalog.names[marks.name[0]] == OPTIMIZER_MARK

@@ -72,6 +72,12 @@ def test_untraced_time_is_missing_and_totals_are_of_the_traced_steps():
     assert "estimated" in report["in_window"]["scope"]
 
 
+def test_steps_keep_their_numbers_when_a_long_start_up_has_paused_the_first():
+    job = Sampled(400, masks=(TRACED & (STEPS > 0),))
+    ends_ns = [row["start_ns"] + row["duration_ns"] for row in rows_of(job.store())]
+    assert ends_ns == job.edges_ns[1:].tolist()
+
+
 @pytest.mark.parametrize("factor", [1.04, 1.4, 3])
 @pytest.mark.parametrize("mask", [TRACED, (STEPS < 6) | (STEPS >= 388), STEPS % 12 < 6])
 def test_the_cost_of_tracing_is_no_finding(mask, factor):
