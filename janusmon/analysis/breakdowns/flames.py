@@ -104,12 +104,15 @@ def _threads(loaded: LoadedWindow) -> list[int]:
     catalog, spans = loaded.catalog, loaded.events.only(*RANGES, *CALLS, Kind.FRAME)
     spans = spans[loaded.window.touches(spans.start_ns, spans.end_ns)]
     counts, launching = np.bincount(spans.lane), set(loaded.submitted.threads.tolist())
+    marked = np.bincount(spans.lane[spans.kind != Kind.FRAME], minlength=len(counts))
 
-    def place(lane: int) -> tuple[bool, int, bool, int]:
+    def place(lane: int) -> tuple[int, ...]:
+        """Where there are only frames, a parent comes before its workers, going by its pid."""
         known = catalog.lanes[lane]
         process = catalog.sources[known.source]
         is_main = str(known.ident) == str(process.pid)
-        return lane not in launching, process.rank or 0, not is_main, -int(counts[lane])
+        role = lane not in launching, process.rank or 0, not is_main
+        return *role, -int(marked[lane]), process.pid or 0, -int(counts[lane])
 
     return sorted(np.flatnonzero(counts).tolist(), key=place)
 

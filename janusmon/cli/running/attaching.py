@@ -110,7 +110,7 @@ def _begin(
             stack.enter_context(undo.pop_all())
             return run, family
     except Refusal as refusal:
-        notice = Notice(f"There are only gauges. {refusal}", warning=True)
+        notice = Notice(f"The program is not traced. {refusal}", warning=True)
     run = stack.enter_context(start(_describe(pid).noting([notice]), capturing.only(_GAUGES)))
     run.announce(pid)
     return run, None

@@ -6,6 +6,7 @@ from dataclasses import replace
 from janusmon.analysis.common.labels import counted
 from janusmon.analysis.common.results import Analysis, Diagnosis, Finding
 from janusmon.backends import traced_interfaces
+from janusmon.model.metrics import Metric
 from janusmon.model.units import duration, percent
 from janusmon.report.contents import profile_data, stacks
 from janusmon.report.contents.topics import (
@@ -94,6 +95,8 @@ def _overall(analysis: Analysis) -> Iterator[str]:
         yield "No device work was recorded, so the host's operators stand in for it."
     elif analysis.quality.unfinished and diagnosis.findings:
         yield "No device work finished."
+    elif not tables.warps and Metric.KERNEL_TIME not in analysis.info.metrics:
+        yield "Kernels were not traced, so nothing is known of the device's work."
     elif not tables.warps:
         unseen = _NO_DEVICE_WORK.format(", ".join(traced_interfaces()))
         yield unseen if analysis.info.origin == "live" else "No device work is in the trace."
