@@ -1,9 +1,13 @@
 """Everything that is known about a run."""
 
+from concurrent.futures import Executor
+from functools import partial
+
 from msgspec.structs import replace
 
 from janusmon.analysis.baseline import Baseline
 from janusmon.analysis.breakdowns.whole_model import model_view, reported_view
+from janusmon.analysis.common.model_view import ModelView
 from janusmon.analysis.common.results import Analysis
 from janusmon.analysis.diagnose import diagnose
 from janusmon.analysis.ranks.sums import communication
@@ -25,24 +29,21 @@ def analyze(
     window: Window | None = None,
     baseline: Baseline | None = None,
     peaks: DevicePeaks | None = None,
+    helper: Executor | None = None,
 ) -> Analysis:
-    """Reads the whole run, or the work that starts in a window, in bounded memory."""
+    """Reads the whole run, or the work that starts in a window, in bounded memory.
+
+    `helper` works out the model view while this thread fills the ledger.
+    """
+    viewing = partial(_model, store, window, peaks)
+    view = helper.submit(viewing).result if helper else viewing
+    filled_ledger(store)
     totals, kernels = store.totals(window), store.blocks(window, [Kind.KERNEL])
     if window is not None:
         kernels = (events[window.holds(events.start_ns)] for events in kernels)
     found = tables(totals, store.catalog, store.info.reported, exact_percentiles(totals, kernels))
     used = usage(store, totals, window)
     has_timeline = bool(used.devices) or not store.info.reported
-    steps = choose_scope(filled_ledger(store), None, window).steps
-    model = (
-        model_view(store, window, None, peaks, steps.window if steps else None)
-        if has_timeline
-        else reported_view(found.kernels)
-    )
-    spaces, collectives = memory_spaces(store, window), communication(store, window)
-    if not store.live:
-        store.release()  # the rules need the room, and few of the blocks
-    diagnosis = diagnose(store, window, baseline)
     return Analysis(
         replace(store.info, title=store.title),
         used.span_ns if has_timeline else None,
@@ -50,12 +51,19 @@ def analyze(
         found,
         used.devices,
         used.streams,
-        spaces,
-        model,
-        collectives,
+        memory_spaces(store, window),
+        view() if has_timeline else reported_view(found.kernels),
+        communication(store, window),
         gauge_totals(store, window),
-        diagnosis,
+        diagnose(store, window, baseline),
         store.quality(),
         tuple(store.notices),
         store,
     )
+
+
+def _model(store: Store, window: Window | None, peaks: DevicePeaks | None) -> ModelView:
+    # The steady part matters only to FLOPs, so without shapes there is no waiting for the ledger.
+    has_shapes = any("shapes" in each for each in store.catalog.attrs)
+    steps = choose_scope(filled_ledger(store), None, window).steps if has_shapes else None
+    return model_view(store, window, None, peaks, steps.window if steps else None)

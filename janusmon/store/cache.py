@@ -11,11 +11,12 @@ class Cache:
     """Drops the least recently used entries once their sizes pass the capacity."""
 
     def __init__(self, capacity_bytes: int) -> None:
-        self._room_bytes = capacity_bytes
+        self.capacity_bytes = capacity_bytes
+        self._used_bytes = 0
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
 
     def clear(self) -> None:
-        self._room_bytes += sum(size_bytes for _, size_bytes in self._entries.values())
+        self._used_bytes = 0
         self._entries.clear()
 
     def get(self, key: Hashable, load: Callable[[], tuple[_Value, int]]) -> _Value:
@@ -25,7 +26,7 @@ class Cache:
             cached: _Value = self._entries[key][0]
             return cached
         value, size_bytes = self._entries[key] = load()
-        self._room_bytes -= size_bytes
-        while self._room_bytes < 0:
-            self._room_bytes += self._entries.popitem(last=False)[1][1]
+        self._used_bytes += size_bytes
+        while self._used_bytes > self.capacity_bytes:
+            self._used_bytes -= self._entries.popitem(last=False)[1][1]
         return value

@@ -20,7 +20,7 @@ from janusmon.store.cache import Cache
 from janusmon.store.part import LOOSE, OpenRecording
 from janusmon.store.status import RunStatus
 
-_CACHE_BYTES = 48 << 20
+_CACHE_BYTES, _PASSING_CACHE_BYTES = 48 << 20, 10 << 20
 
 
 class Store(RunStatus):
@@ -102,6 +102,10 @@ class Store(RunStatus):
             last.learn(facts or Facts())
             self._tail = Events.empty() if tail is None else last.renumbering.events(tail)
             self.version += 1
+
+    def expect_passes(self) -> None:
+        """Keep less of what has been decoded, since it will be read from end to end."""
+        self._cache.capacity_bytes = _PASSING_CACHE_BYTES
 
     def release(self) -> None:
         """Give back the memory of what has been decoded. It is decoded again when asked for."""

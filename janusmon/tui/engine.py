@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from janusmon.tui.heap import give_back_freed_pages
+from janusmon.store.heap import give_back_freed_pages
 from janusmon.tui.viewer import ScreenImage, Viewer
 
 _POLL_S = 0.25

@@ -10,8 +10,8 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 
+from janusmon.store.heap import use_one_heap
 from janusmon.tui.canvas import Canvas
-from janusmon.tui.heap import use_one_heap
 from janusmon.tui.palette import Palette
 from janusmon.tui.terminal import whole_terminal
 from janusmon.tui.theme import Theme

@@ -9,7 +9,7 @@ from janusmon.model.intervals import Window
 from janusmon.model.totals import Totals
 from janusmon.store.store import Store
 
-SLICE_EVENTS = 1 << 17
+SLICE_EVENTS = 1 << 16
 """What a pass over a whole run holds at once."""
 
 TIMELINE = (*WORK, *CALLS, *RANGES, Kind.FRAME, Kind.STEP)

@@ -55,7 +55,9 @@ class Auditor:
     def close(self, api: str | None) -> None:
         body, captures = times.Body(self._held.sampled_starts_ns()), self._captures.by_source()
         absences: dict[int, Absences] = {}
-        for events, own in self._held.pieces():
+        for events, own, begins in self._held.pieces():
+            if begins:  # a block that mixed the run's end with its start would span it all
+                self._writer.flush()
             sources = self._catalog.lane_sources()[events.lane]
             present = np.flatnonzero(np.bincount(sources)).tolist()
             order = stable_order(sources) if len(present) > 1 else None

@@ -32,6 +32,7 @@ class HeldEvents:
     def __init__(self) -> None:
         self._pending: list[Events] = []
         self._count = 0
+        self._unlinked_from = _HIGHEST  # the first key of an event that has no id
         self._runs: list[_Run] = []
         self._starts_ns: list[Ints] = []
         self._file: IO[bytes] | None = None
@@ -45,20 +46,23 @@ class HeldEvents:
     def sampled_starts_ns(self) -> Ints:
         return np.concatenate(self._starts_ns or [Events.concat(self._pending).start_ns])
 
-    def pieces(self) -> Iterator[tuple[Events, Mask]]:
-        """Each event is among the marked ones once. The others follow them, and are context."""
+    def pieces(self) -> Iterator[tuple[Events, Mask, bool]]:
+        """Each event is among the marked ones once. The others follow them, and are context.
+
+        The last value says that a long run begins with this piece, or begins again.
+        """
         if self._file is None:
-            yield Events.concat(self._pending), np.ones(self._count, dtype=np.bool_)
+            yield Events.concat(self._pending), np.ones(self._count, dtype=np.bool_), False
             return
         self._write_run()
         self._file.flush()
         keys = np.sort(np.concatenate([run.keys for run in self._runs]))
-        edges = [_LOWEST, *np.unique(keys[_STRIDES::_STRIDES]).tolist(), _HIGHEST]
-        for low, high in pairwise(edges):
+        edges = np.unique([_LOWEST, *keys[_STRIDES::_STRIDES], self._unlinked_from, _HIGHEST])
+        for low, high in pairwise(edges.tolist()):
             ahead = keys[np.searchsorted(keys, high) + _AHEAD :]
             until = int(ahead[0]) if len(ahead) else _HIGHEST
             events = Events.concat(self._read(run, low, until) for run in self._runs)
-            yield events, _keys(events) < high
+            yield events, _keys(events) < high, low in (_LOWEST, self._unlinked_from)
 
     def _write_run(self) -> None:
         events, self._pending, self._count = Events.concat(self._pending), [], 0
@@ -66,6 +70,7 @@ class HeldEvents:
             return
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
         keys, stride = _keys(events), max(PIECE_EVENTS // _STRIDES, 1)
+        self._unlinked_from = int(keys.min(where=events.corr == 0, initial=self._unlinked_from))
         order = np.argsort(keys, kind="stable")
         index = keys[order[::stride]], int(keys[order[-1]])
         self._runs.append(_Run(self._file.tell(), len(events), stride, *index))

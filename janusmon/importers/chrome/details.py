@@ -1,6 +1,7 @@
 """The arguments of Kineto's events as columns. No id is defined here, so any process can do it."""
 
 import re
+import struct
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
@@ -39,7 +40,7 @@ class Distinct(NamedTuple):
     @classmethod
     def of(cls, column: Iterable[Hashable]) -> "Distinct":
         found = defaultdict[Hashable, int](count().__next__)
-        rows = np.fromiter(map(found.__getitem__, column), np.int64)
+        rows = _column(list(map(found.__getitem__, column)))
         return cls(list(found), rows)
 
 
@@ -171,7 +172,7 @@ class Memory(Arguments):
 
 
 def _column(numbers: list[int]) -> Ints:
-    return np.fromiter(numbers, np.int64, len(numbers))
+    return np.frombuffer(struct.pack(f"{len(numbers)}q", *numbers), np.int64)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -4,7 +4,8 @@ Each category has its own shape, so an event is decoded once, arguments and time
 unusual fails to fit, and is left with its neighbours to the reader's general way.
 """
 
-from itertools import compress
+import struct
+from collections import defaultdict
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Union
 
@@ -65,13 +66,12 @@ def _shape(category: str, arguments: type[Arguments]) -> type[Struct]:
     return defstruct(category, fields, tag_field="cat", tag=category, gc=False)
 
 
-_SHAPES = [_shape(*each) for each in _ARGUMENTS.items()]
+_SHAPES = {category: _shape(category, arguments) for category, arguments in _ARGUMENTS.items()}
 _FLOWS = [
     defstruct(category, [("ph", Literal["s", "t", "f"])], tag_field="cat", tag=category, gc=False)
     for category in ("ac2g", "fwdbwd")
 ]
-_CODES = {shape: code for code, shape in enumerate(_SHAPES + _FLOWS)}
-_DECODER = msgspec.json.Decoder(list[Union[tuple(_CODES)]])  # type: ignore[misc]  # noqa: UP007
+_DECODER = msgspec.json.Decoder(list[Union[(*_SHAPES.values(), *_FLOWS)]])  # type: ignore[misc]
 _PART_BYTES = 1 << 16
 _SITE = attrgetter("name", "pid", "tid")
 
@@ -88,17 +88,15 @@ def decode_plain(array: bytes) -> list[list[Group] | bytes] | None:
                 found += _groups(events), part
                 events = []
         return list(filter(None, [*found, _groups(events)]))
-    except (ValueError, OverflowError, RecursionError):
+    except (ValueError, OverflowError, RecursionError, struct.error):
         return None
 
 
 def _groups(events: list[Any]) -> list[Group]:
-    codes = np.frombuffer(bytes(map(_CODES.__getitem__, map(type, events))), np.uint8)
-    return [
-        _group(category, list(compress(events, chosen.tobytes())))
-        for code, category in enumerate(_ARGUMENTS)
-        if (chosen := codes == code).any()
-    ]
+    by_shape = defaultdict(list)
+    for event in events:
+        by_shape[type(event)].append(event)
+    return [_group(category, by_shape[x]) for category, x in _SHAPES.items() if x in by_shape]
 
 
 def _group(category: str, events: list[Any]) -> Group:
@@ -121,7 +119,7 @@ def _as(arguments: type[Arguments], args: Struct) -> Arguments:
 
 def _nanoseconds(times_us: list[float]) -> Ints:
     """Raises ValueError unless all are exact, and none is negative."""
-    times = np.fromiter(times_us, np.float64, len(times_us))
+    times = np.frombuffer(struct.pack(f"{len(times_us)}d", *times_us))  # quicker than NumPy's ways
     if times.min() >= 0 and times.max() < THOUSANDTHS_FIT_BELOW:
         whole = np.floor(times)
         found: Floats = whole * 1000 + np.rint((times - whole) * 1000)

@@ -1,8 +1,8 @@
-"""Keeps glibc's allocator from holding memory that a long-lived viewer has freed."""
+"""Tells glibc's allocator what to do with the memory of decoded events once it is freed."""
 
 import ctypes
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LIBC = ctypes.CDLL(None)
 
 
@@ -10,6 +10,13 @@ def use_one_heap() -> None:
     """glibc gives threads heaps of their own, and each would keep the peak of its largest job."""
     if mallopt := getattr(_LIBC, "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)
+
+
+def keep_freed_pages() -> None:
+    """For a short job, which would otherwise ask the kernel for the same pages again and again."""
+    if mallopt := getattr(_LIBC, "mallopt", None):
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 8 << 20)
 
 
 def give_back_freed_pages() -> None:
