@@ -2,14 +2,16 @@
 
 import importlib
 import sys
+import time
 from pathlib import Path
 
-from benchmarks.harness import Figure, Unavailable
+from benchmarks.support.calibration import loop_ms, slowness
+from benchmarks.support.harness import Figure, Unavailable
 
 
 def _line(figure: Figure) -> str:
     verdict = "" if figure.target is None else "ok" if figure.met else "MISSED"
-    target = "" if figure.target is None else f"{figure.target[0]} {figure.target[1]:g}"
+    target = "" if figure.target is None else f"{figure.target[0]} {figure.target[1]:.4g}"
     value = f"{figure.value:,.3g}" if abs(figure.value) < 1000 else f"{figure.value:,.0f}"
     return f"  {figure.name:<58}{value:>10} {figure.unit:<6}{target:<9}{verdict:<7}{figure.detail}"
 
@@ -20,13 +22,16 @@ def main() -> int:
     for name in sys.argv[1:] or known:
         if name not in known:
             sys.exit(f"no benchmark is named {name}; there are: {', '.join(known)}")
-        print(name, flush=True)
+        loop_ms.cache_clear()
+        print(f"{name} (the loop takes {loop_ms():.2f} ms: {slowness():.2f} times the reference)")
+        began = time.monotonic()
         try:
             for figure in importlib.import_module(f"benchmarks.bench_{name}").run():
                 print(_line(figure), flush=True)
                 missed += not figure.met
         except Unavailable as reason:
-            print(f"  not run: {reason}", flush=True)
+            print(f"  not run: {reason}")
+        print(f"  took {time.monotonic() - began:.0f} s", flush=True)
     return 1 if missed else 0
 
 

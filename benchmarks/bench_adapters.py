@@ -13,7 +13,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import Figure, Unavailable
+from benchmarks.support.calibration import paced
+from benchmarks.support.harness import Figure, Unavailable
 from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 from tests.cuda import building as cuda
@@ -101,7 +102,7 @@ def run() -> Iterator[Figure]:
                 f"{name} adapter, for each record",
                 (calling + decoding + flushing) / _RECORDS_A_LAUNCH,
                 "ns",
-                ("<=", 100) if name == _PEER else None,
+                paced(100) if name == _PEER else None,
                 f"a launch makes two records: {calling:.0f} ns in its callbacks, "
                 f"{decoding:.0f} ns decoding, {flushing:.0f} ns in the flusher",
             )

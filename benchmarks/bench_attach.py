@@ -18,11 +18,12 @@ from statistics import median
 import numpy as np
 
 from benchmarks.bench_training import PYTHON, STEADY_HEAP
-from benchmarks.building import ROOT
-from benchmarks.harness import Figure, Unavailable
-from benchmarks.ratios import ratio
-from benchmarks.running import JANUS
-from benchmarks.terminal import on_terminal
+from benchmarks.support.building import ROOT
+from benchmarks.support.calibration import paced
+from benchmarks.support.harness import Figure, Unavailable
+from benchmarks.support.ratios import ratio
+from benchmarks.support.running import JANUS
+from benchmarks.support.terminal import on_terminal
 from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 
@@ -82,7 +83,7 @@ def _one_set(twins: _Twins, path: Path, turn: int) -> Iterator[tuple[str, tuple[
 def _on_screen(twins: _Twins, path: Path) -> Iterator[Figure]:
     waits_s, pauses_s = zip(*(_first_operators(twins, path) for _ in range(_SCREENS)), strict=True)
     detail = f"median {median(waits_s):.2f} s"
-    yield Figure(f"first operators, slowest of {_SCREENS}", max(waits_s), "s", ("<=", 2), detail)
+    yield Figure(f"first operators, slowest of {_SCREENS}", max(waits_s), "s", paced(2), detail)
     detail = f"at most {max(pauses_s) * 1e3:.0f} ms"
     yield Figure("added to the longest step meanwhile", median(pauses_s) * 1e3, "ms", None, detail)
 

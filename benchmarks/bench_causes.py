@@ -8,10 +8,10 @@ import tempfile
 from collections.abc import Iterator
 from statistics import median
 
-from benchmarks.building import ROOT
-from benchmarks.harness import Figure, Unavailable
-from benchmarks.ratios import ratio
-from benchmarks.running import JANUS
+from benchmarks.support.building import ROOT
+from benchmarks.support.harness import Figure, Unavailable
+from benchmarks.support.ratios import ratio
+from benchmarks.support.running import JANUS
 
 
 def run() -> Iterator[Figure]:

@@ -6,10 +6,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import building
-from benchmarks.harness import Figure
-from benchmarks.running import PRODUCED, collector_of, parse, recorded_and_dropped, start
-from benchmarks.terminal import on_terminal
+from benchmarks.support import building
+from benchmarks.support.calibration import paced, slowness
+from benchmarks.support.harness import Figure
+from benchmarks.support.running import PRODUCED, collector_of, parse, recorded_and_dropped, start
+from benchmarks.support.terminal import on_terminal
 from janusmon.session.files import open_files
 
 SECONDS = 8
@@ -19,7 +20,7 @@ def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
         producer, path = building.producer(Path(name)), Path(name, "run.janus")
         for rate in (500_000, 2_000_000, 5_000_000):
-            yield from _sustained(producer, path, rate)
+            yield from _sustained(producer, path, round(rate / slowness()))
         yield from _past_capacity(producer, path)
         for rate in (1_000, 10_000):
             yield from _at_rest(producer, path, rate)
@@ -76,7 +77,7 @@ def _at_rest(producer: Path, path: Path, rate: int) -> Iterator[Figure]:
         now_ns = time.monotonic_ns()
         written = open_files([path]).store.extent(PRODUCED)
         behind_ns = max(behind_ns, now_ns - (written.end_ns if written else 0))
-    yield Figure(f"collector's CPU at {rate:,} events/s", collector.cpu_percent(), "%", ("<=", 3))
+    yield Figure(f"collector's CPU at {rate:,} events/s", collector.cpu_percent(), "%", paced(3))
     yield Figure(
         f"most that the file is behind at {rate:,} events/s", behind_ns / 1e9, "s", ("<=", 1)
     )
@@ -85,7 +86,7 @@ def _at_rest(producer: Path, path: Path, rate: int) -> Iterator[Figure]:
         collector.cpu_percent()
         time.sleep(SECONDS)
         percent = collector.cpu_percent()
-        yield Figure(f"collector's CPU at {rate:,} events/s, under the UI", percent, "%", ("<=", 3))
+        yield Figure(f"collector's CPU at {rate:,} events/s, under the UI", percent, "%", paced(3))
     janus.communicate()
     size = path.stat().st_size / recorded_and_dropped(path)[0]
     yield Figure(f"size at {rate:,} events/s", size, "B/ev", ("<=", 8))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.harness import Figure, Unavailable
+from benchmarks.support.harness import Figure, Unavailable
 from janusmon.demo.choice import choose
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.harness import Figure, Unavailable
-from benchmarks.running import JANUS
+from benchmarks.support.harness import Figure, Unavailable
+from benchmarks.support.running import JANUS
 from janusmon.analysis.compare.comparison import compare
 from janusmon.analysis.compare.gate import judge
 from janusmon.session.files import open_files

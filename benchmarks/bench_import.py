@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.harness import Figure, Unavailable
-from benchmarks.tiling import tile
+from benchmarks.support.harness import Figure, Unavailable
+from benchmarks.support.tiling import tile
 
 _EVENTS = 1_000_000
 _REAL = "kineto/a100-nccl.json.gz"

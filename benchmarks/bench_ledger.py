@@ -11,9 +11,10 @@ from statistics import median
 
 import psutil
 
-from benchmarks import building, long_jobs
-from benchmarks.harness import Figure
-from benchmarks.running import JANUS, collector_of
+from benchmarks.support import building, long_jobs
+from benchmarks.support.calibration import paced
+from benchmarks.support.harness import Figure
+from benchmarks.support.running import JANUS, collector_of
 from janusmon.recording.files import FileMedium
 from janusmon.session.files import open_files
 from janusmon.session.watch import LiveDiagnosis
@@ -53,7 +54,7 @@ def _analysed(label: str, path: Path, rows: int) -> Iterator[Figure]:
         raise RuntimeError(f"the checkpoints were not found: {result.stderr[:2000]}")
     cpu_s, peak_kb = map(float, result.stdout.split())
     size_bytes = sum(file.stat().st_size for file in path.rglob("ledger*.janus"))
-    yield Figure(f"{label}: analyze's CPU time", cpu_s, "s", ("<=", 10))
+    yield Figure(f"{label}: analyze's CPU time", cpu_s, "s", paced(10))
     yield Figure(f"{label}: its peak memory", peak_kb * 1024 / 1e6, "MB", ("<=", 1000))
     yield Figure(f"{label}: size of a row", size_bytes / rows, "B", ("<=", 100))
 
@@ -114,7 +115,7 @@ def kept_live(folder: Path) -> Iterator[Figure]:
     for (label, path, janus), cpu_s in zip(running, spent_s, strict=True):
         janus.wait()
         name = f"bookkeeper's CPU at {RATE:,} events/s, {label}"
-        yield Figure(name, 100 * cpu_s / SECONDS, "%", ("<=", 1))
+        yield Figure(name, 100 * cpu_s / SECONDS, "%", paced(1))
         store = open_files([path]).store
         size_bytes = sum(
             x.length for part in store.extras or store.parts for x in part.ledger.values()

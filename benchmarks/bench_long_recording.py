@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks import building
-from benchmarks.harness import Figure
-from benchmarks.running import recorded_and_dropped, start
+from benchmarks.support import building
+from benchmarks.support.calibration import paced, slowness
+from benchmarks.support.harness import Figure
+from benchmarks.support.running import recorded_and_dropped, start
 
 RATE = 2_500_000
 ZOOMS = 22
@@ -20,13 +21,13 @@ def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         producer, path = building.producer(Path(folder)), Path(folder, "run.janus")
         for count in (10_000_000, 100_000_000):
-            start(producer, count, RATE, path).communicate()
+            start(producer, count, round(RATE / slowness()), path).communicate()
             label = f"{recorded_and_dropped(path)[0] / 1e6:.0f} million events"
             with multiprocessing.get_context("spawn").Pool(1) as fresh:
                 open_s, frames_ms, peak_mb = fresh.apply(_browse, [path])
             typical = f"median {median(frames_ms):.1f} ms of {len(frames_ms)}"
-            yield Figure(f"{label}: open and draw", open_s, "s", ("<=", 2))
-            yield Figure(f"{label}: slowest pan or zoom", max(frames_ms), "ms", ("<=", 50), typical)
+            yield Figure(f"{label}: open and draw", open_s, "s", paced(2))
+            yield Figure(f"{label}: slowest pan or zoom", max(frames_ms), "ms", paced(50), typical)
             yield Figure(f"{label}: peak memory", peak_mb, "MB", ("<=", 500))
 
 

@@ -15,10 +15,10 @@ import numpy as np
 
 from benchmarks.bench_opencl import POCL
 from benchmarks.bench_training import PYTHON, STEADY_HEAP
-from benchmarks.building import ROOT, compile_with_core
-from benchmarks.harness import Figure, Unavailable
-from benchmarks.ratios import Ratio, ratio
-from benchmarks.running import JANUS
+from benchmarks.support.building import ROOT, compile_with_core
+from benchmarks.support.harness import Figure, Unavailable
+from benchmarks.support.ratios import Ratio, ratio
+from benchmarks.support.running import JANUS
 from janusmon.model.events import Floats, Ints, Kind
 from janusmon.session.files import open_files
 
@@ -93,7 +93,7 @@ def run() -> Iterator[Figure]:
     if not all(map(os.path.exists, (str(PYTHON), POCL, "/usr/include/CL/cl.h"))):
         raise Unavailable("it needs .ci/setup/torch.sh, pocl-opencl-icd and ocl-icd-opencl-dev")
     with tempfile.TemporaryDirectory() as folder:
-        source = ROOT / "benchmarks/taking_turns.c"
+        source = ROOT / "benchmarks/programs/taking_turns.c"
         launches = [str(compile_with_core(source, Path(folder), "-lOpenCL"))]
         for case in (
             _Case("1,000 tiny operators", [*_TORCH, "tiny"], Kind.OP, _MEASURING_STEPS, 24, 1.01),

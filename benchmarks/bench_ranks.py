@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Figure
-from benchmarks.terminal import Screen, on_terminal
+from benchmarks.support.calibration import paced
+from benchmarks.support.harness import Figure
+from benchmarks.support.terminal import Screen, on_terminal
 from janusmon.analysis.ranks.calls import CallLog
 from janusmon.analysis.ranks.sums import add_up
 from janusmon.model.entities import Device, Lane, LaneKind, Source
@@ -96,14 +97,14 @@ def _ui(folder: Path) -> Iterator[Figure]:
     with on_terminal("view", folder) as screen:
         opened_s = screen.wait_for("Overview")
         cpu = f"{sum(screen.process.cpu_times()[:2]):.2f} s of CPU"
-        yield Figure("1,024 ranks of 200 steps: the UI opens in", opened_s, "s", ("<=", 3), cpu)
+        yield Figure("1,024 ranks of 200 steps: the UI opens in", opened_s, "s", paced(3), cpu)
         screen.press("K")
         drawn_s = max(map(screen.wait_for, ("How late", "all_reduce", "is late to")))
         cpu = f"{sum(screen.process.cpu_times()[:2]):.2f} s of CPU"
         yield Figure("the Ranks screen is whole after", drawn_s, "s", None, cpu)
         times_ms = [_key_ms(screen, key) for key in "ljwks\r"]
         each = " ".join(f"{each:.0f}" for each in times_ms)
-        yield Figure("its slowest key takes", max(times_ms), "ms", ("<=", 100), each)
+        yield Figure("its slowest key takes", max(times_ms), "ms", paced(100), each)
         status = Path(f"/proc/{screen.process.pid}/status").read_text()
         peak_mb = int(status.partition("VmHWM:")[2].split()[0]) / 1000
         yield Figure("its memory peaks at", peak_mb, "MB", ("<=", 1000))
@@ -113,7 +114,7 @@ def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         read_s, took_s = _matching_s(folder / "long", 64, 100_000)
-        yield Figure("matching 64 ranks of 100,000 collectives", took_s, "s", ("<=", 5), "CPU time")
+        yield Figure("matching 64 ranks of 100,000 collectives", took_s, "s", paced(5), "CPU time")
         yield Figure("reading them first, from 33 million events", read_s, "s", None, "CPU time")
         few_s, many_s = (sum(_matching_s(folder / str(x), x, 10_000)) for x in (64, 640))
         detail = f"{few_s:.2f} s for 64 ranks of 10,000, {many_s:.2f} s for 640"

@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.bench_findings import EXAMPLES, TOLERANCES, output, predicted_saving
-from benchmarks.harness import Figure, Unavailable
-from benchmarks.running import JANUS
+from benchmarks.support.harness import Figure, Unavailable
+from benchmarks.support.running import JANUS
 from janusmon.demo.choice import choose
 
 _PAIRS = 5

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks.building import ROOT
-from benchmarks.harness import Figure, Unavailable
 from benchmarks.programs.scopes import CALLS, ROUNDS
-from benchmarks.ratios import ratio
-from benchmarks.running import JANUS
+from benchmarks.support.building import ROOT
+from benchmarks.support.harness import Figure, Unavailable
+from benchmarks.support.ratios import ratio
+from benchmarks.support.running import JANUS
 from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 

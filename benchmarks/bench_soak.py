@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks import building
-from benchmarks.harness import Figure
-from benchmarks.running import collector_of
-from benchmarks.terminal import on_terminal
+from benchmarks.support import building
+from benchmarks.support.harness import Figure
+from benchmarks.support.running import collector_of
+from benchmarks.support.terminal import on_terminal
 
 RATE = 10_000
 MINUTES = 20

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.building import ROOT
-from benchmarks.harness import Figure, Unavailable
-from benchmarks.running import JANUS
+from benchmarks.support.building import ROOT
+from benchmarks.support.harness import Figure, Unavailable
+from benchmarks.support.running import JANUS
 from janusmon.analysis.diagnose import diagnose
 from janusmon.demo.choice import choose
 from janusmon.session.files import open_files

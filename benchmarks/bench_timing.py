@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import janusmon
-from benchmarks.harness import Figure, Unavailable
+from benchmarks.support.harness import Figure, Unavailable
 
 PLATFORM = "Portable Computing Language"
 PAIRS = 3

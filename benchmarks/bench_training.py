@@ -13,10 +13,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from benchmarks.building import ROOT, compile_c
-from benchmarks.harness import Figure, Unavailable
-from benchmarks.ratios import ratio
-from benchmarks.running import JANUS
+from benchmarks.support.building import ROOT, compile_c
+from benchmarks.support.harness import Figure, Unavailable
+from benchmarks.support.ratios import ratio
+from benchmarks.support.running import JANUS
 from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 
@@ -64,7 +64,7 @@ def _watched(path: Path, *options: str) -> list[str]:
 
 
 def _parts(folder: Path) -> Iterator[Figure]:
-    source = ROOT / "benchmarks/empty_callback.c"
+    source = ROOT / "benchmarks/programs/empty_callback.c"
     empty = compile_c(folder / "empty.so", "-shared", "-fPIC", source, "-ldl")
     command = [*_watched(folder / "parts.janus"), "switched", str(empty)]
     series: list[_Times] = [{} for _ in _SERIES]

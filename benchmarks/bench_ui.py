@@ -11,10 +11,11 @@ from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
-from benchmarks import building
-from benchmarks.frames import frames
-from benchmarks.harness import Figure
-from benchmarks.terminal import Screen, on_terminal
+from benchmarks.support import building
+from benchmarks.support.calibration import paced
+from benchmarks.support.frames import frames
+from benchmarks.support.harness import Figure
+from benchmarks.support.terminal import Screen, on_terminal
 
 WARM_UP_S = 15
 PINGS = 25
@@ -58,17 +59,17 @@ def _on_terminals(producer: Path, recording: Path) -> Iterator[Figure]:
     for rate in RATES:
         yield from _costs(producer, recording, rate)
     with on_terminal("top") as screen:  # This process is Python, so it is among the programs.
-        yield Figure("first frame of janus top", screen.wait_for("Python"), "s", ("<=", 1))
-        yield Figure("janus top: CPU", screen.cost(4)[0], "%", ("<=", 5))
+        yield Figure("first frame of janus top", screen.wait_for("Python"), "s", paced(1))
+        yield Figure("janus top: CPU", screen.cost(4)[0], "%", paced(5))
     with on_terminal("view", recording) as screen:
-        yield Figure("first frame of a recording", screen.wait_for("Kernels"), "s", ("<=", 1.5))
+        yield Figure("first frame of a recording", screen.wait_for("Kernels"), "s", paced(1.5))
         time.sleep(3)
-        yield Figure("an ended run: CPU", screen.cost()[0], "%", ("<=", 1))
+        yield Figure("an ended run: CPU", screen.cost()[0], "%", paced(1))
 
 
 def _freshness(recording: Path) -> Iterator[Figure]:
     with on_terminal("monitor", "-o", recording, sys.executable, "-c", PINGER) as screen:
-        yield Figure("first frame of a live run", screen.wait_for("LIVE"), "s", ("<=", 1.5))
+        yield Figure("first frame of a live run", screen.wait_for("LIVE"), "s", paced(1.5))
         screen.wait_for("ENDED")
     delays_s: dict[bytes, float] = {}
     for time_ns, piece in screen.pieces:
@@ -86,7 +87,7 @@ def _costs(producer: Path, recording: Path, rate: int) -> Iterator[Figure]:
         yield from _screen_costs(screen, rate, {"1": "Overview", "2": "Timeline"})
         screen.press(" ")
         time.sleep(2)
-        yield Figure(f"frozen at {rate:,} events/s: CPU", screen.cost()[0], "%", ("<=", 1))
+        yield Figure(f"frozen at {rate:,} events/s: CPU", screen.cost()[0], "%", paced(1))
         screen.press(" ")
         yield from _screen_costs(screen, rate, _BUSIEST_ONLY if rate == RATES[-1] else {})
 
@@ -95,5 +96,5 @@ def _screen_costs(screen: Screen, rate: int, names: dict[str, str]) -> Iterator[
     for key, name in names.items():
         screen.press(key)
         cpu, output = screen.cost()
-        yield Figure(f"{name} at {rate:,} events/s: CPU", cpu, "%", ("<=", 15))
+        yield Figure(f"{name} at {rate:,} events/s: CPU", cpu, "%", paced(15))
         yield Figure(f"{name} at {rate:,} events/s: output", output, "kB/s", ("<=", 150))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import building
+from benchmarks.support import building
 from janusmon.backends.opencl.loader import intel_cpu_runtime
 from tests.support.marks import marks_of
 

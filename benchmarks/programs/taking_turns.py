@@ -1,7 +1,7 @@
 """Under janus, takes each step twice: as janus would have it, and with nothing of janus on.
 
 The arguments are "transformer" or "tiny", the steps to warm up with, and the seconds to run for.
-Prints a line for each pair: whether it was traced, and the two times. benchmarks/taking_turns.c
+Prints a line for each pair: whether it was traced, and the two times. taking_turns.c
 does the same for OpenCL, and says why steps are marked on a clock of their own.
 """
 

@@ -6,7 +6,7 @@ from importlib import metadata
 
 import pytest
 
-from benchmarks.building import ROOT, compile_c, compile_with_core
+from benchmarks.support.building import ROOT, compile_c, compile_with_core
 
 __all__ = ["SANITIZERS", "compile_c", "compile_sanitized", "compile_with_core", "nvtx_headers"]
 

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks.building import ROOT, compile_c
+from benchmarks.support.building import ROOT, compile_c
 
 DEPS = ROOT / ".deps/xpu"
 PROGRAMS = Path(__file__).parent / "programs"

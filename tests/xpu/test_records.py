@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from benchmarks.building import ROOT
+from benchmarks.support.building import ROOT
 from janusmon.capture import sockets
 from janusmon.model.events import CALLS, WORK, Direction, Flag, Kind
 from janusmon.model.vendors import computes_on_host

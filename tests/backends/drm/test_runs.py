@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from benchmarks.building import compile_with_core
+from benchmarks.support.building import compile_with_core
 from janusmon.model.events import Kind
 from tests.support.cards import Kernel
 from tests.support.commands import analyze, record

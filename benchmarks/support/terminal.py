@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from benchmarks.running import JANUS
+from benchmarks.support.running import JANUS
 
 COLUMNS, LINES = 160, 45
 

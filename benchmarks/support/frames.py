@@ -9,8 +9,9 @@ from statistics import median
 
 from rich.console import Console
 
-from benchmarks.harness import Figure
-from benchmarks.terminal import COLUMNS, LINES
+from benchmarks.support.calibration import paced
+from benchmarks.support.harness import Figure
+from benchmarks.support.terminal import COLUMNS, LINES
 from janusmon.session.session import Session
 from janusmon.store.store import Store
 from janusmon.tui.palette import Palette
@@ -39,7 +40,7 @@ def frames() -> Iterator[Figure]:
     for label, make, screen, keys in runs:
         frames_ms = [*_timed(make(), screen, keys.split() * _ROUNDS)]
         typical = f"median {median(frames_ms):.1f}"
-        yield Figure(f"{label}: slowest frame", max(frames_ms), "ms", ("<=", 50), typical)
+        yield Figure(f"{label}: slowest frame", max(frames_ms), "ms", paced(50), typical)
 
 
 def _timed(store: Store, screen: str, keys: list[str]) -> Iterator[float]:

@@ -1,5 +1,5 @@
 /* A RecordFunction callback that does nothing: what PyTorch charges any tool that listens. */
-#include "../agents/pytorch/library.c"
+#include "../../agents/pytorch/library.c"
 
 static void nothing(UNUSED const struct record *record) {}
 START_FUNCTION(start, nothing)

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../agents/public/annotate.h"
+#include "../../agents/public/annotate.h"
 
 #define LAUNCHES 100
 #define AHEAD_NS INT64_C(1000000000000)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from janusmon.backends.installed import agent_path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 C_FLAGS = ("-O2", "-g", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "-pthread")
 
 
@@ -21,4 +21,4 @@ def compile_with_core(source: Path, folder: Path, *arguments: str) -> Path:
 
 def producer(folder: Path) -> Path:
     """See producer.c for its arguments."""
-    return compile_with_core(ROOT / "benchmarks/producer.c", folder)
+    return compile_with_core(ROOT / "benchmarks/programs/producer.c", folder)
