@@ -1,11 +1,7 @@
-"""Makes docs/images/overview.svg from a real run of `janus demo`."""
+"""Makes the pictures in docs/images from the recording of `janus demo` that the manual uses."""
 
-import io
 import re
-import subprocess
-import sys
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from pathlib import Path
 
@@ -14,13 +10,20 @@ from rich.segment import Segment
 
 from janusmon.session.files import open_files
 from janusmon.tui.draw.cells import LEVELS
+from janusmon.tui.draw.text import Line
 from janusmon.tui.palette import Palette
 from janusmon.tui.theme import DEFAULT_THEME, load_theme
 from janusmon.tui.viewer import Viewer
 
-COLUMNS, LINES = 140, 24
+COLUMNS = 100
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 10
-TARGET = Path(__file__).parents[1] / "docs/images/overview.svg"
+ROOT = Path(__file__).parents[1]
+RECORDING = ROOT / "examples/manual/demo.janus"
+PICTURES = {  # screens one above another: the keys that lead on to each, and its height
+    "overview": [([], 24), (["enter"], 20)],
+    "steps": [(["9"], 26)],
+    "menu": [([":"], 24)],
+}
 
 
 def _hex(colour: Color | None) -> str:
@@ -50,39 +53,39 @@ def _shapes(segment: Segment, column: int, line: int, background: str) -> Iterat
             yield f'<text {place} fill="{ink}"{weight}>{escape(text)}</text>'
 
 
-def picture(recording: Path) -> str:
-    """The Overview, and under it the timeline that Enter on its top finding opens."""
-    theme, viewer = load_theme(DEFAULT_THEME), Viewer(open_files([recording]), None)
-    viewer.resize(COLUMNS, LINES)
-    lines = viewer.settle().lines
-    viewer.resize(COLUMNS, LINES - 7)
-    for key in ("enter", "s"):
-        viewer.press(key)
-        below = viewer.settle().lines
-    lines = [*lines, [], *below]
-    palette, svg = Palette(theme, coloured=True, ascii_only=False), io.StringIO()
-    width, height = COLUMNS * CELL_WIDTH + 2 * MARGIN, len(lines) * CELL_HEIGHT + 2 * MARGIN
-    svg.write(
+def svg(lines: Sequence[Iterable[Segment]], columns: int, background: str) -> str:
+    width, height = columns * CELL_WIDTH + 2 * MARGIN, len(lines) * CELL_HEIGHT + 2 * MARGIN
+    parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-size="15" '
         'font-family="DejaVu Sans Mono,Menlo,Consolas,monospace">\n'
-        f'<rect width="{width}" height="{height}" rx="8" fill="{theme.background}"/>\n'
+        f'<rect width="{width}" height="{height}" rx="8" fill="{background}"/>\n'
         f'<g transform="translate({MARGIN} {MARGIN})" shape-rendering="crispEdges">\n'
-    )
+    ]
     for number, line in enumerate(lines):
         column = 0
-        for segment in palette.strip(line).simplify():
-            svg.writelines(_shapes(segment, column, number, theme.background))
+        for segment in line:
+            parts += _shapes(segment, column, number, background)
             column += segment.cell_length
-        svg.write("\n")
-    return svg.getvalue() + "</g>\n</svg>\n"
+        parts.append("\n")
+    return "".join(parts) + "</g>\n</svg>\n"
+
+
+def picture(screens: Sequence[tuple[list[str], int]]) -> str:
+    theme, viewer = load_theme(DEFAULT_THEME), Viewer(open_files([RECORDING]), None)
+    lines: list[Line] = []
+    for keys, height in screens:
+        viewer.resize(COLUMNS, height)
+        for key in keys:
+            viewer.settle()
+            viewer.press(key)
+        lines += [[], *viewer.settle().lines]
+    palette = Palette(theme, coloured=True, ascii_only=False)
+    return svg([palette.strip(line).simplify() for line in lines[1:]], COLUMNS, theme.background)
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        recording = Path(folder, "demo.janus")
-        demo = [sys.executable, "-m", "janusmon", "demo", "--seconds=8", "-o", str(recording)]
-        subprocess.run(demo, check=True, stdout=subprocess.DEVNULL)
-        TARGET.write_text(picture(recording), encoding="utf-8")
+    for name, screens in PICTURES.items():
+        (ROOT / f"docs/images/{name}.svg").write_text(picture(screens), encoding="utf-8")
 
 
 if __name__ == "__main__":

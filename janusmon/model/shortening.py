@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from os.path import commonprefix
+from string import digits
 from typing import TypeAlias
 
 from janusmon.model.names import full_name, short_name
@@ -13,7 +14,7 @@ from janusmon.model.names import full_name, short_name
 _Span: TypeAlias = tuple[int, int]
 
 _WORDS = [  # coarsest first
-    re.compile(each) for each in (r"\w+", r"[^\W_]+", r"\d+(?:x\d+)*|[A-Z]*[a-z]+|[A-Z]+", ".")
+    re.compile(each) for each in (r"\w+", r"[^\W_]+", r"\d+(?:x\d+)*|[A-Z]*[a-z]+|[A-Z]+")
 ]
 # What a generic kernel was made to do, and the function of a Python frame.
 _TELLING = re.compile(
@@ -114,7 +115,7 @@ def _word(text: str, at: int, longest: int) -> _Span:
         touching = [each.span() for each in near if each.start() <= at <= each.end()]
         if touching and touching[-1][1] - touching[-1][0] <= longest:
             return touching[-1]
-    return at, at
+    return at, min(at + 1, len(text))
 
 
 def _cut(text: str, wanted: Sequence[_Span], width: int) -> str:
@@ -128,7 +129,10 @@ def _cut(text: str, wanted: Sequence[_Span], width: int) -> str:
             kept.append((first, last - max(over, 0)))
     longer = range(head, width)
     fitting = bisect_right(longer, width, key=lambda x: len(_joined(text, [(0, x), *kept])))
-    return _joined(text, [(0, head + max(fitting - 1, 0)), *kept])
+    end = head + max(fitting - 1, 0)
+    if text[end].isdigit():  # half a number would read as another
+        end = max(len(text[:end].rstrip(digits)), head)
+    return _joined(text, [(0, end), *kept])
 
 
 def _joined(text: str, spans: Iterable[_Span]) -> str:

@@ -77,7 +77,7 @@ def share(
     def cell(row: _Row) -> str:
         return "" if (value := part(row)) is None else percent(value, total)
 
-    return ViewColumn(f"of {whole}", cell, len(whole) + 3, drop=drop, present=bool(total))
+    return ViewColumn(f"of {whole}", cell, len(whole) + 4, drop=drop, present=bool(total))
 
 
 class TableView(Generic[_Row]):

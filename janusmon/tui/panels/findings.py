@@ -10,7 +10,7 @@ from janusmon.tui.panels.facts import full
 from janusmon.tui.timeline.details import Details, Fact, stack_fact
 
 TITLE = "Where the time goes"
-_MARGINS = 20  # the cells of a row that are not its rule or summary
+_MARGINS = 24  # the cells of a row that are not its rule or summary
 
 
 def _kind(finding: Finding) -> str:
@@ -39,7 +39,7 @@ class FindingsTable(TableView[Finding]):
 
         columns: list[ViewColumn[Finding]] = [
             ViewColumn("", name),
-            ViewColumn("saves", saving, 7),
+            ViewColumn("saves/step" if steps else "saves", saving, 10),
             share("step" if steps else "span", lambda x: x.saving_ns, span_ns),
         ]
         self.fill(columns, findings)

@@ -141,7 +141,7 @@ class TotalsTable(TableView[KernelRow]):
                 beside, beside_cell, drop=3, least=16, present=any(x.beside for x in entries)
             ),
             ViewColumn("", bar, 8, drop=6),
-            figure("total", lambda x: x.total.total_ns, width=7),
+            figure("total", lambda x: x.total.total_ns),
             share("kernels", lambda x: x.total.total_ns, whole_ns, drop=2),
             figure("a step", lambda x: x.step_ns or 0, drop=5, present=stepped),
             figure("calls", lambda x: x.total.count, count, max(call_cells, 6), drop=1),

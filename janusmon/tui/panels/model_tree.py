@@ -53,7 +53,7 @@ class ModelTree(TableView[TreeRow]):
 
         known = any(each.flops for each in phases)
         columns: list[ViewColumn[TreeRow]] = [
-            ViewColumn("name", name, least=36),
+            ViewColumn("name", name, least=34),
             ViewColumn(
                 "calls", lambda x: f"{x.branch.count:,}" if x.branch.count else "", 7, drop=4
             ),

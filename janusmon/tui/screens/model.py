@@ -45,6 +45,7 @@ _MAX_EVENTS, _MAX_LIVE_EVENTS = 2_000_000, 250_000
 _DETAIL_ROWS = 4
 _FINDINGS = 2
 _SHAPES = 4
+_TALL = 30  # rows
 _TABLES = "Costliest modules", "Operators", "FLOP/s", "Bandwidth"
 _NO_SHAPES = "  No shapes are known."
 _NO_MODULES = " No module was recorded. PyTorch's own profiler needs with_stack=True for them."
@@ -104,14 +105,15 @@ class ModelScreen(Screen):
         return beside(lines, panel, main, height)
 
     def _tree_tables(self, read: _Read, width: int, height: int) -> list[Line]:
-        """The costliest modules get a third of the rows, and any that the tree leaves."""
+        """Modules get a third of the rows. On a tall screen they go last, and fill it."""
         focus, what = self._panels.focus, "The model" if read.view.on_device else "Host time"
-        rows = max(height // 3, height - len(self._tree.rows) - 1)
-        lines = self._modules.panel(width, rows, focus is self._modules)
+        rows = max(height // 3, (height - len(self._tree.rows) - 1) * (height > _TALL))
+        modules = self._modules.panel(width, rows, focus is self._modules)
         if read.view.operators and not read.view.modules:
-            lines = [fit(dim(_NO_MODULES), width)]
+            modules = [fit(dim(_NO_MODULES), width)]
         title = f"{what} in {read.covers}"
-        return lines + self._tree.draw(title, width, height - len(lines), focus is self._tree)
+        tree = self._tree.draw(title, width, height - len(modules), focus is self._tree)
+        return tree + modules if height > _TALL else modules + tree
 
     def _shape_tables(self, width: int, height: int) -> list[Line]:
         wanted = [len(table.rows) and len(table.rows) + 1 for table in self._shapes]

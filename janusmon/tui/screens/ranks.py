@@ -51,12 +51,12 @@ def _name(row: CollectiveTotal) -> Line:
 
 
 _COLUMNS: list[ViewColumn[CollectiveTotal]] = [
-    ViewColumn("", _name, least=18),
+    ViewColumn("", _name, least=17),
     figure("ranks", lambda x: x.ranks, lambda x: f"{x:,}" if x else UNKNOWN, 5, drop=3),
     figure("count", lambda x: x.count, "{:,}".format, 7, drop=1),
     figure("bytes", lambda x: x.bytes, size, drop=2),
     figure("time", lambda x: x.total_ns),
-    figure("of it waiting", _wait_share, lambda x: percent(x, 1), 13),
+    figure("of it waiting", _wait_share, lambda x: percent(x, 1), 14),
     figure("transfer", lambda x: x.transfer_ns, width=9, drop=4),
     ViewColumn("bus", _bus, 10, lambda x: -(x.bus_bytes_per_s or 0)),
 ]

@@ -128,14 +128,15 @@ class StepsScreen(Screen):
 
     def _details(self, history: StepHistory, step: OneStep) -> Details:
         run, row = self.state.run, step.row
-        length_ns, usual_ns = row.window.duration_ns, history.usual_ns
-        off_ns = length_ns - usual_ns
-        against = f"{duration(abs(off_ns))} {'more' if off_ns > 0 else 'less'} than usual"
+        length_ns = row.window.duration_ns
+        times = length_ns / max(history.usual_ns, 1)  # a ratio, since findings say what was lost
+        against = f"{abs(times - 1):.0%} {'longer' if times > 1 else 'shorter'} than usual"
+        against = f"{times:,.{times < 10:d}f} times the usual" if times >= 2 else against
         title = f"Step {row.number:,}: {duration(length_ns)}, "
-        title += "as usual" if abs(off_ns) <= _NEAR * usual_ns else against
+        title += "as usual" if abs(times - 1) <= _NEAR else against
         note = f"at {run.time(row.window.start_ns, 10**6)}"
         if self._view.cursor_ns == next((at for at in history.by_length if at), None):
-            note = f"the longest, {note}"
+            note = f"the longest, {note}" if history.by_length[0] else "the longest after the first"
         return Details(title, [*self._facts(history, step)], note)
 
     def _facts(self, history: StepHistory, step: OneStep) -> Iterator[tuple[str, str]]:

@@ -43,7 +43,8 @@ def describe(run: Snapshot, selection: Selection) -> Details:
     else:
         span = f"{run.time(window.start_ns)} to {run.time(window.end_ns)}"
         known = selection.beside.facts if selection.beside else ()
-        details = Details(duration(window.duration_ns), [*known, ("from", span)])
+        length = duration(window.duration_ns) + " selected" * bool(selection.finding)
+        details = Details(length, [*known, ("from", span)])
     heading = selection.finding.rule if selection.finding else selection.title
     title = f"{heading}: {details.title}" if heading else details.title
     if (finding := selection.finding) is None:

@@ -106,7 +106,7 @@ def _finding(
         )
         count = counted(round(len(gaps) * inquiry.scale(loaded)), "gap")
         evidence += f", in {'about ' * (loaded.window != inquiry.window)}{count}"
-        evidence += f" and for at most {duration(int(inside_ns.max()))} of one."
+        evidence += f", for up to {duration(int(inside_ns.max()))} at a time."
         evidence += " No request had come." if waits else f" {doing(code)}"
         evidence += _workers(loaded, view, gaps) if cause == HostCause.DATA_LOADING else ""
     else:
