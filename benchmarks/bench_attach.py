@@ -30,7 +30,7 @@ from janusmon.session.files import open_files
 _PROGRAM = ["env", *STEADY_HEAP, str(PYTHON), str(ROOT / "benchmarks/programs/twins.py")]
 _ROLES = "attached", "never", "again"
 _WARM_UP, _DURING, _AFTER = 2, 3, 17  # steps
-_SETS, _SCREENS = 24, 7
+_SCREENS, _SETS_S = 7, 180
 _MOST = 1.005
 
 
@@ -90,12 +90,14 @@ def _on_screen(twins: _Twins, path: Path) -> Iterator[Figure]:
 
 def _afterwards(twins: _Twins, path: Path) -> Iterator[Figure]:
     times_ns = defaultdict(list)
-    for turn in range(_SETS):
+    turn, deadline_s = 0, time.monotonic() + _SETS_S
+    while turn % len(_ROLES) or time.monotonic() < deadline_s:
         for name, each_ns in _one_set(twins, path, turn):
             times_ns[name].append(each_ns)
+        turn += 1
     both_ns = np.mean([times_ns["never"], times_ns["again"]], axis=0)
     found = ratio(times_ns["attached"], both_ns.tolist())
-    detail = f"{found}; a step took {np.median(both_ns) / 1e6:.0f} ms"
+    detail = f"{found}; {turn} sets, and {np.median(both_ns) / 1e6:.0f} ms a step"
     yield Figure("step after a detach / never attached", found.value, "x", ("<=", _MOST), detail)
     yield Figure("the top of that interval", found.high, "x", ("<=", _MOST), f"{found.high:.4f}")
     for label, ours, theirs in (
