@@ -56,7 +56,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-    assert page.parent == ROOT or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+@pytest.mark.parametrize("index", [ROOT / "README.md", DOCS / "README.md"], ids=name_of)
+def test_every_page_can_be_found_from_the_readme_and_from_the_front_page(index):
+    linked = {index.parent / path for path in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set(DOCS.glob("*.md")) - linked - {index} == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
