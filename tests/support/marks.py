@@ -7,7 +7,7 @@ from types import CodeType
 
 _SLOW = {
     *("compile_c", "compile_with_core", "producer", "need", "dependency", "DEPS"),
-    *("Terminal", "sync_playwright", "traces"),
+    *("Terminal", "traces"),
     *("executable", "Popen", "'run'", "'monitor'", "'demo'", "run_examples"),
 }
 """What compiles, needs a tool, a terminal, a browser or real traces, or runs a program."""

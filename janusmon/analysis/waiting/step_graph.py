@@ -46,6 +46,7 @@ class StepGraph:
     boxes: tuple[Box, ...]  # each after all that it waits for, as far as their times agree
     arrows: tuple[Arrow, ...]
     path: CriticalPath
+    line: tuple[int, ...]  # the path's boxes, in the order in which it first comes to each
 
 
 def choose_step(
@@ -93,22 +94,24 @@ def step_graph(loaded: LoadedWindow, window: Window, max_boxes: int) -> StepGrap
     box_of = np.full(len(nodes), -1)
     for at, rows in enumerate(members):
         box_of[rows] = at
-    critical_ns = np.zeros(len(members) + 1, dtype=np.int64)
+    critical_ns = np.zeros(len(members), dtype=np.int64)
+    entries: dict[int, PathLeg] = {}
     for segment in path.segments:
         if segment.node is not None:
-            box = box_of[segment.node]
+            box = int(box_of[segment.node])
+            entries.setdefault(box, segment)
             within = segment.edge is None or box_of[graph.before[segment.edge]] == box
             critical_ns[box] += segment.window.duration_ns * (
                 within or segment.spent in (Spent.WAKING, Spent.COMM)
             )
     boxes = [
-        _box(loaded, graph, rows, int(critical_ns[at]) if on_path[rows].any() else None)
+        _box(loaded, graph, rows, int(critical_ns[at]) if at in entries else None)
         for at, rows in enumerate(members)
     ]
     # Of two arrows between the same boxes, the critical one is kept.
-    arrows = [*_arrows(graph, box_of, alone), *_critical_arrows(loaded, graph, box_of, path)]
+    arrows = [*_arrows(graph, box_of, alone), *_critical_arrows(loaded, graph, box_of, entries)]
     distinct = {(each.before, each.after): each for each in arrows}
-    return StepGraph(window, tuple(boxes), tuple(distinct.values()), path)
+    return StepGraph(window, tuple(boxes), tuple(distinct.values()), path, tuple(entries))
 
 
 def _worth_a_box(graph: Dependencies, shown: Mask, gaps_ns: dict[int, int], limit: int) -> Mask:
@@ -167,14 +170,10 @@ def _arrows(graph: Dependencies, box_of: Ints, alone: Mask) -> Iterator[Arrow]:
 
 
 def _critical_arrows(
-    loaded: LoadedWindow, graph: Dependencies, box_of: Ints, path: CriticalPath
+    loaded: LoadedWindow, graph: Dependencies, box_of: Ints, entries: dict[int, PathLeg]
 ) -> Iterator[Arrow]:
-    """One line through the path's boxes, in the order in which it first comes to each."""
+    """One line through the path's boxes, given the leg by which it first comes to each."""
     nodes = graph.nodes
-    entries: dict[int, PathLeg] = {}
-    for leg in path.segments:
-        if leg.node is not None:
-            entries.setdefault(int(box_of[leg.node]), leg)
     for before, after in pairwise(entries):
         _, gap, node, edge = entries[after]
         assert node is not None and edge is not None

@@ -1,6 +1,6 @@
 """The report of `janus debug graph`: a step's dependencies as DOT, or drawn for a page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from markupsafe import Markup
 
@@ -14,11 +14,11 @@ from janusmon.model.shortening import among
 from janusmon.model.units import duration, percent
 from janusmon.report.document import Report, Section, Table, Unit
 from janusmon.report.drawing.plots import BudgetShare, PageSection, split_bars
-from janusmon.report.drawing.templating import clipped, fill
+from janusmon.report.drawing.templating import WIDTHS, clipped, fill
 
 _CRITICAL = 'color="#c62f3e", penwidth=2.5'
 _DOT_NAME_LENGTH = 60
-_BOX_WIDTH, _BOX_HEIGHT, _COLUMN, _ROW, _TOP = 256, 38, 330, 66, 36
+_BOX_WIDTH, _BOX_HEIGHT, _COLUMN, _ROW, _TOP = 256, 38, 330, 66, 52
 _BOX_NAME_LENGTH = 30
 _LINKS = {
     None: "by way of earlier boxes",
@@ -116,48 +116,96 @@ def drawn(graph: StepGraph, catalog: Catalog) -> list[PageSection]:
         BudgetShare(spent.value, _COLOURS[spent], time_ns) for spent, time_ns in graph.path.totals()
     ]
     blocks = [split_bars([("The critical path", parts)]), fill("block.html", text=_KEY)]
-    return [PageSection("Graph", [*blocks, _svg(graph, catalog)])]
+    phone = Markup('<div class="phone">{}<p>The whole graph scrolls sideways.</p></div>')
+    blocks += [phone.format(_path_alone(graph, catalog)), _whole(graph, catalog)]
+    return [PageSection("Graph", blocks)]
 
 
-def _svg(graph: StepGraph, catalog: Catalog) -> Markup:
-    """A column for each lane; time runs down, and a box is below all that it waited for."""
-    lanes = sorted({box.lane for box in graph.boxes}, key=lambda at: (catalog.lanes[at].kind, at))
+def _path_alone(graph: StepGraph, catalog: Catalog) -> Markup:
+    """In one column, with each box's lane beside it."""
+    corners = {box: (2, 2 + row * _ROW) for row, box in enumerate(graph.line)}
+    critical = [each for each in graph.arrows if each.critical_ns is not None]
+    lanes = [
+        (_BOX_WIDTH + 10, y + 23, " ".join(lane_label(catalog, graph.boxes[at].lane).split()[:2]))
+        for at, (_, y) in corners.items()
+    ]
+    return _svg(graph, catalog, corners, critical, lanes, WIDTHS["phone"] + 10)
+
+
+def _whole(graph: StepGraph, catalog: Catalog) -> Markup:
+    """A column for each lane, the path's first; a box is below all that it waited for."""
+    on_path = {graph.boxes[at].lane for at in graph.line}
+    lanes = sorted(
+        {box.lane for box in graph.boxes},
+        key=lambda at: (at not in on_path, catalog.lanes[at].kind, at),
+    )
     rows: list[int] = []
     for at in range(len(graph.boxes)):
         above = [rows[each.before] + 1 for each in graph.arrows if each.before < each.after == at]
         rows.append(max([*above, *rows[-1:]], default=0))
-    corners = [
-        (2 + lanes.index(box.lane) * _COLUMN, _TOP + row * _ROW)
-        for box, row in zip(graph.boxes, rows, strict=True)
+    corners = {
+        at: (2 + lanes.index(box.lane) * _COLUMN, _TOP + rows[at] * _ROW)
+        for at, box in enumerate(graph.boxes)
+    }
+    titles = [
+        (2 + at * _COLUMN, 20, clipped(lane_label(catalog, x), 42)) for at, x in enumerate(lanes)
     ]
+    return _svg(graph, catalog, corners, graph.arrows, titles, len(lanes) * _COLUMN + 40)
+
+
+def _svg(
+    graph: StepGraph,
+    catalog: Catalog,
+    corners: dict[int, tuple[int, int]],
+    arrows: Sequence[Arrow],
+    lanes: Sequence[tuple[int, int, str]],
+    width: int,
+) -> Markup:
     return fill(
         "graph.html",
-        width=len(lanes) * _COLUMN + 40,
-        height=_TOP + (rows[-1] + 1) * _ROW,
+        width=width,
+        height=max((y for _, y in corners.values()), default=0) + _BOX_HEIGHT + 4,
         box_width=_BOX_WIDTH,
         box_height=_BOX_HEIGHT,
-        lanes=[
-            (2 + at * _COLUMN, clipped(lane_label(catalog, x), 42)) for at, x in enumerate(lanes)
-        ],
+        lanes=lanes,
         boxes=[
-            (*corner, box, clipped(box.name, 400), _box_lines(graph, box, _BOX_NAME_LENGTH))
-            for corner, box in zip(corners, graph.boxes, strict=True)
+            (*corner, box, _box_lines(graph, box, _BOX_NAME_LENGTH), _details(graph, at, catalog))
+            for at, corner in corners.items()
+            for box in [graph.boxes[at]]
         ],
         arrows=[
-            (each, _arrow_label(each), *_curve(corners[each.before], corners[each.after]))
-            for each in graph.arrows
+            (x, _arrow_label(x), *_route(corners[x.before], corners[x.after], corners.values()))
+            for x in arrows
         ],
     )
 
 
-def _curve(start: tuple[int, int], end: tuple[int, int]) -> tuple[str, int, int, str]:
-    """An arrow between two boxes: its SVG path, and the place and anchor of its label."""
+def _details(graph: StepGraph, at: int, catalog: Catalog) -> list[str]:
+    box = graph.boxes[at]
+    several = f" in {box.count:,} events, named for the largest" if box.count > 1 else ""
+    lines = [
+        clipped(short_name(box.name)),
+        f"{duration(box.busy_ns)}{several}, on {lane_label(catalog, box.lane)}",
+    ]
+    if box.critical_ns is not None:
+        lines.append(f"On the critical path for {duration(box.critical_ns)}")
+    for each in graph.arrows:
+        if each.after == at and each.host:
+            lines.append(f"After {duration(each.critical_ns)} in {clipped(each.host)}")
+    return lines
+
+
+def _route(
+    start: tuple[int, int], end: tuple[int, int], corners: Iterable[tuple[int, int]]
+) -> tuple[str, int, int, str]:
+    """An arrow that passes behind no box: its SVG path, and the place and anchor of its label."""
     (x1, y1), (x2, y2) = start, end
-    if x1 == x2:
-        x = x1 + 24
-        return f"M{x} {y1 + _BOX_HEIGHT} V{y2}", x + 8, y2 - 10, "start"
-    rightward = x2 > x1
-    x1, x2 = (x1 + _BOX_WIDTH, x2) if rightward else (x1, x2 + _BOX_WIDTH)
-    y1, y2, bend = y1 + _BOX_HEIGHT // 2, y2 + _BOX_HEIGHT // 2, 50 if rightward else -50
-    path = f"M{x1} {y1} C{x1 + bend} {y1} {x2 - bend} {y2} {x2} {y2}"
-    return path, x2 - bend // 5, y2 + 16, "end" if rightward else "start"
+    left, right = x2 + 24, x2 + _BOX_WIDTH - 24
+    if x1 == x2 and y1 < y2 and not any(x == x1 and y1 < y < y2 for x, y in corners):
+        return f"M{left} {y1 + _BOX_HEIGHT} V{y2}", left + 8, y2 - 10, "start"
+    # Out of the side, along the gap between two lanes, and then along the gap above the box's row.
+    x, out = (x1, -18) if x2 < x1 else (x1 + _BOX_WIDTH, 18)
+    path = f"M{x} {y1 + _BOX_HEIGHT // 2} h{out} V{y2 - 20}"
+    if x2 > x1:
+        return f"{path} H{left - 12} V{y2}", left + 8, y2 - 6, "start"
+    return f"{path} H{right} V{y2}", right - 8, y2 - 6, "end"

@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -16,7 +17,8 @@ from janusmon.report.document import Unit, shown
 from janusmon.report.drawing.templating import clipped, fill
 
 _WIDTH, _HEIGHT = 1000, 230
-_LEFT, _RIGHT, _TOP, _BOTTOM = 76, 984, 40, 190
+_LEFT, _MARGIN, _TOP, _BOTTOM = 68, 8, 44, 190
+_TICK_ROOM = 90
 _LEGEND_CHARACTER, _LEGEND_LINE = 7, 18
 _COLOURS = [f"name{at}" for at in range(6)]  # variables of palette.css
 
@@ -36,17 +38,18 @@ class Chart:
     y_unit: Unit
 
 
-def svg(charts: Sequence[Chart], note: str | None = None) -> Markup:
+def svg(charts: Sequence[Chart], note: str | None = None, width: int = _WIDTH) -> Markup:
     """The charts one above another on one horizontal scale, and a line of text under them."""
-    panels, top = [], 0
+    panels, top, right = [], 0, width - _MARGIN
     last = max((np.max(each.x, initial=1) for chart in charts for each in chart.series), default=1)
     for chart in charts:
-        legend = _legend(chart.series)
-        panels.append({"top": top, "title": chart.title, "legend": legend, **_plot(chart, last)})
+        legend = _legend(chart.series, width)
+        title = {"title": chart.title, "title_lines": textwrap.wrap(chart.title, width // 8)}
+        panels.append({"top": top, "legend": legend, **title, **_plot(chart, last, right)})
         top += _HEIGHT + _LEGEND_LINE * (legend[-1]["line"] + 1)
-    frame = {"left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM, "legend_line": _LEGEND_LINE}
+    frame = {"left": _LEFT, "right": right, "bottom": _BOTTOM, "legend_line": _LEGEND_LINE}
     height = top + 2 * _LEGEND_LINE * bool(note)
-    return fill("charts.svg", panels=panels, note=note, width=_WIDTH, height=height, **frame)
+    return fill("charts.svg", panels=panels, note=note, width=width, height=height, **frame)
 
 
 def svg_file(charts: Sequence[Chart], note: str | None) -> str:
@@ -56,12 +59,12 @@ def svg_file(charts: Sequence[Chart], note: str | None) -> str:
     return re.sub(pattern, lambda found: colours.get(found[1], found[0]), svg(charts, note)) + "\n"
 
 
-def _legend(series: Sequence[Series]) -> list[dict[str, Any]]:
+def _legend(series: Sequence[Series], right: int) -> list[dict[str, Any]]:
     entries, x, line = [], _LEFT, 0
     for each, colour in zip(series, cycle(_COLOURS)):
-        label = clipped(each.label, 60)
+        label = clipped(each.label, (right - _LEFT - 16) // _LEGEND_CHARACTER)
         width = 34 + _LEGEND_CHARACTER * len(label)
-        if x + width > _WIDTH:
+        if x > _LEFT and x + width > right:
             x, line = _LEFT, line + 1
         entries.append({"x": x, "line": line, "label": label, "colour": colour})
         x += width
@@ -74,7 +77,7 @@ def _step(rough: float, least: float = 0) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
 
 
-def _plot(chart: Chart, last: float) -> dict[str, object]:
+def _plot(chart: Chart, last: float, right: int) -> dict[str, object]:
     xs = [np.asarray(each.x, dtype=np.float64) for each in chart.series]
     ys = [np.nan_to_num(np.asarray(each.y, np.float64), posinf=0).clip(0) for each in chart.series]
     tallest = max(y.max(initial=0) for y in ys) or 1
@@ -84,7 +87,7 @@ def _plot(chart: Chart, last: float) -> dict[str, object]:
     low, high = (first - 0.5, last + 0.5) if chart.x_unit is Unit.COUNT else (0, last)
 
     def across(x: ArrayLike) -> np.ndarray:
-        return np.interp(x, (low, high), (_LEFT, _RIGHT))  # type: ignore[arg-type]
+        return np.interp(x, (low, high), (_LEFT, right))  # type: ignore[arg-type]
 
     def down(y: ArrayLike) -> np.ndarray:
         return np.interp(y, (0, y_ticks[-1]), (_BOTTOM, _TOP))  # type: ignore[arg-type]
@@ -97,7 +100,7 @@ def _plot(chart: Chart, last: float) -> dict[str, object]:
             x, y = np.append(np.repeat(x, 2), high), np.append(0, np.repeat(y, 2))
         points = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(across(x), down(y), strict=True))
         shapes.append({"points": points, "colour": colour})
-    step = _step((high - low) / 8, least=1)
+    step = _step((high - low) * min(_TICK_ROOM / (right - _LEFT), 0.25), least=1)
     x_ticks = np.arange(math.ceil(low / step), high // step + 1) * step
     return {
         "shapes": shapes[::-1],

@@ -17,8 +17,7 @@ _LEAST_IN_TEXT = 0.02
 _PASSED_ON = 0.98
 _MAX_BOXES = 3000
 _MAX_INDENT = 30
-_COLOURS = 6
-_PAGE_CHARACTERS = 150
+_COLOURS = 2  # the host's bluest, which library code's grey cannot be taken for
 
 
 class FlameBox(NamedTuple):
@@ -43,17 +42,13 @@ def boxes(root: FlameNode, least: float) -> list[FlameBox]:
 
 def flame_figure(root: FlameNode) -> Markup:
     drawn = boxes(root, _LEAST_ON_A_PAGE)[:_MAX_BOXES]
-    shown = []
-    for box in drawn:
-        name = clipped(short_name(box.node.name), 200)
-        label = name if len(name) < box.share * _PAGE_CHARACTERS else name.rpartition(": ")[2]
-        shown.append((box, name, label, _colour(box.node) if box.path else "idle"))
+    shown = [(box, clipped(short_name(box.node.name), 200), _colour(box)) for box in drawn]
     return fill("flame.html", boxes=shown, levels=len(drawn[-1].path) + 1, root=root)
 
 
-def _colour(node: FlameNode) -> str:
-    number = zlib.crc32(node.name.encode(errors="replace")) % _COLOURS
-    return "queued" if node.library else f"name{number}"
+def _colour(box: FlameBox) -> str:
+    number = zlib.crc32(box.node.name.encode(errors="replace")) % _COLOURS
+    return "queued" if box.node.library or not box.path else f"range{number}"
 
 
 def as_text(root: FlameNode, width: int) -> list[str]:

@@ -9,14 +9,14 @@ from janusmon.analysis.common.labels import counted, source_label
 from janusmon.analysis.ranks.history import LEVELS, HeatCells, RankHistory
 from janusmon.model.catalog import Catalog
 from janusmon.model.units import duration
-from janusmon.report.drawing.templating import fill
+from janusmon.report.drawing.templating import fill, for_each_width
 
 GLYPHS = "·▂▄▆█ "
 """By level. The last, for -1, is unknown."""
 
 _TEXT_LINES = 16
-_LINES, _COLUMNS = 64, 100
-_LEFT, _RIGHT = 96, 984
+_LINES = 64
+_CHARACTER, _NARROWEST = 7, 8  # pixels
 _WIDEST = 6
 
 
@@ -106,20 +106,29 @@ def as_text(history: RankHistory, catalog: Catalog, width: int) -> list[str]:
 
 
 def heat_figure(history: RankHistory, catalog: Catalog) -> Markup:
+    return for_each_width(lambda width: _chart(history, catalog, width))
+
+
+def _chart(history: RankHistory, catalog: Catalog, width: int) -> Markup:
     lines = fitting(len(history.sources), _LINES, binary=True)
-    cells = history.cells(lines, fitting(history.width, _COLUMNS))
-    pitch = min((_RIGHT - _LEFT - 150) / (len(cells.columns) - 1), 60)
+    labels = _labels(history, catalog, history.cells(lines, fitting(history.width, 1)))
+    left = _CHARACTER * max(map(len, [*labels, history.unit])) + 12
+    note = _CHARACTER * len(f"{source_label(catalog, history.sources[-1])}: 0.00 ms") + 8
+    room = max(width - left - note, _NARROWEST)
+    cells = history.cells(lines, fitting(history.width, room // _NARROWEST))
+    pitch = min(room / (len(cells.columns) - 1), 60)
     levels, notes = cells.levels, []
     for line in range(len(lines)):
         latest = latest_of(history, cells, line)
         notes.append(f"{source_label(catalog, latest[0])}: {duration(latest[1])}" if latest else "")
     return fill(
         "heat.html",
-        left=_LEFT,
+        left=left,
+        right=width,
         pitch=pitch,
         width=pitch * levels.shape[1],
         line_height=20 if len(lines) <= _TEXT_LINES else 13,
-        lines=list(zip(_labels(history, catalog, cells), notes, strict=True)),
+        lines=list(zip(labels, notes, strict=True)),
         cells=[
             (
                 line,
@@ -129,7 +138,7 @@ def heat_figure(history: RankHistory, catalog: Catalog) -> Markup:
             )
             for line, column in np.argwhere(levels != 0).tolist()
         ],
-        ticks=list(ticks(history, cells, pitch / 7)),
+        ticks=list(ticks(history, cells, pitch / _CHARACTER)),
         unit=history.unit,
         key=thresholds(cells),
         grain=grain(history, cells),

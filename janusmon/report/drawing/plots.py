@@ -15,7 +15,7 @@ from janusmon.report.document import Unit
 from janusmon.report.drawing import charts
 from janusmon.report.drawing.charts import Chart, Series
 from janusmon.report.drawing.roofline_figure import roofline_figure
-from janusmon.report.drawing.templating import fill
+from janusmon.report.drawing.templating import fill, for_each_width
 from janusmon.store.store import Store
 
 _MAX_DEVICES = 32
@@ -64,7 +64,7 @@ def split_bars(splits: Sequence[tuple[str, Sequence[BudgetShare]]]) -> Markup:
 
 
 def figure(drawn: Sequence[Chart]) -> Markup:
-    return Markup('<div class="scroll wide">{}</div>').format(charts.svg(drawn))
+    return for_each_width(lambda width: charts.svg(drawn, width=width))
 
 
 def tiles(analysis: Analysis) -> list[tuple[str, str]]:

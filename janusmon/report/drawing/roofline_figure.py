@@ -9,9 +9,10 @@ from markupsafe import Markup
 from janusmon.analysis.common.model_view import WITH_FLOPS, ShapeRate
 from janusmon.analysis.operators.classes import operator_class
 from janusmon.model.units import duration, flops_rate, percent, rate
-from janusmon.report.drawing.templating import fill
+from janusmon.report.drawing.templating import clipped, fill, for_each_width
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 100, 984, 24, 364
+_LEFT, _TOP, _BOTTOM = 88, 24, 364
+_TICK_ROOM = 56
 _MAX_POINTS = 200
 _MAX_ROOFS = 4
 _RADII = 3, 17
@@ -48,8 +49,10 @@ def roofline_figure(rates: Sequence[ShapeRate]) -> Markup | None:
         for row in rates
         if row.flops and row.bytes and row.flops_per_s
     ][:_MAX_POINTS]
-    if not points:
-        return None
+    return for_each_width(lambda width: _chart(points, width)) if points else None
+
+
+def _chart(points: Sequence[tuple[float, float, ShapeRate]], width: int) -> Markup:
     named = {
         (row.peak_flops_per_s, row.peak_bytes_per_s): row.precision
         for _, _, row in points
@@ -57,7 +60,7 @@ def roofline_figure(rates: Sequence[ShapeRate]) -> Markup | None:
     }
     roofs = list(named.items())[:_MAX_ROOFS]
     ridges = [peak / moved for (peak, moved), _ in roofs if moved]
-    across = _Axis.over([*(x for x, _, _ in points), *ridges], _LEFT, _RIGHT)
+    across = _Axis.over([*(x for x, _, _ in points), *ridges], _LEFT, width)
     up = _Axis.over([*(y for _, y, _ in points), *(x for (x, _), _ in roofs)], _BOTTOM, _TOP)
     most_ns = points[0][2].total_ns
     circles = [
@@ -66,16 +69,20 @@ def roofline_figure(rates: Sequence[ShapeRate]) -> Markup | None:
             "y": up.place(y),
             "radius": max(_RADII[1] * math.sqrt(row.total_ns / most_ns), _RADII[0]),
             "colour": _COLOURS[operator_class(row.operator)],
-            "tip": f"{row.operator} {row.shapes}: {duration(row.total_ns)} in {row.count:,} calls, "
-            f"{flops_rate(y)}" + f", {percent(row.peak_share, 1)} of peak" * bool(row.peak_share),
+            "tip": [
+                clipped(f"{row.operator} {row.shapes}"),
+                f"{duration(row.total_ns)} in {row.count:,} calls, {flops_rate(y)}"
+                + f", {percent(row.peak_share, 1)} of peak" * bool(row.peak_share),
+            ],
         }
         for x, y, row in points
     ]
     used = {each["colour"] for each in circles}
+    x_ticks = across.ticks[:: math.ceil(_TICK_ROOM * (across.high - across.low) / (width - _LEFT))]
     return fill(
         "roofline.html",
-        box=(_LEFT, _RIGHT, _TOP, _BOTTOM),
-        x_ticks=[(x, f"{value:,.0f}" if value >= 1 else f"{value:g}") for x, value in across.ticks],
+        box=(_LEFT, width, _TOP, _BOTTOM),
+        x_ticks=[(x, f"{value:,.0f}" if value >= 1 else f"{value:g}") for x, value in x_ticks],
         y_ticks=[
             (y, flops_rate(value).replace(".00 ", " ").replace(".0 ", " ")) for y, value in up.ticks
         ],

@@ -9,22 +9,26 @@ from janusmon.analysis.common.results import BudgetPart
 from janusmon.analysis.steps.history import StepBins, StepHistory
 from janusmon.model.units import duration
 from janusmon.report.drawing import step_bars
-from janusmon.report.drawing.templating import fill
+from janusmon.report.drawing.templating import fill, for_each_width
 
 _COLOURS = dict(zip(BudgetPart, ("compute", "comm", "copy", "idle", "missing"), strict=True))
-_LEFT, _RIGHT, _HEIGHT = 76, 984, 200
-_GROUPS = 300
-_WIDEST = 60
+_LEFT, _HEIGHT = 62, 200
+_NARROWEST, _WIDEST = 3, 60
 _CHARACTER, _LINE, _NAME_LINES = 7, 16, 3
 _LEVELS = 4
 _BAND = 48
 
 
 def step_figure(history: StepHistory) -> Markup:
-    size = step_bars.fitting_size(len(history), _GROUPS)
-    bins = history.binned(0, size, _GROUPS)
-    pitch = min((_RIGHT - _LEFT) / len(bins.marks), _WIDEST)
-    names = list(_names(bins, pitch))
+    return for_each_width(lambda width: _chart(history, width))
+
+
+def _chart(history: StepHistory, width: int) -> Markup:
+    room = width - _LEFT
+    size = step_bars.fitting_size(len(history), room // _NARROWEST)
+    bins = history.binned(0, size, room // _NARROWEST)
+    pitch = min(room / len(bins.marks), _WIDEST)
+    names = list(_names(bins, pitch, room // _CHARACTER))
     head = _LINE * (max((line for line, *_ in names), default=-1) + 2) + 8
     top = head + (_BAND + 8) * bool(bins.peak_ns)
 
@@ -56,7 +60,7 @@ def step_figure(history: StepHistory) -> Markup:
     return fill(
         "steps.html",
         left=_LEFT,
-        right=_RIGHT,
+        right=width,
         head=head,
         band=_BAND,
         peak=bins.peak_ns and duration(bins.peak_ns),
@@ -75,9 +79,10 @@ def step_figure(history: StepHistory) -> Markup:
     )
 
 
-def _names(bins: StepBins, pitch: float) -> Iterator[tuple[int, float, bool, str, object]]:
+def _names(
+    bins: StepBins, pitch: float, cells: int
+) -> Iterator[tuple[int, float, bool, str, object]]:
     """Each label's line, its mark's x, whether it lies to the left of that, and its text."""
-    cells = (_RIGHT - _LEFT) // _CHARACTER
     columns = ((np.arange(len(bins.marks)) + 0.5) * pitch / _CHARACTER).astype(int).tolist()
     for each in step_bars.names(bins, columns, cells, _NAME_LINES):
         x = _LEFT + (each.group + 0.5) * pitch

@@ -1,5 +1,6 @@
 """The templates of HTML and SVG files, in which whatever is filled in stays text."""
 
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,9 @@ from janusmon.model.names import printable
 if TYPE_CHECKING:
     import jinja2
 
+MAX_NAME_LENGTH = 10_000
+WIDTHS = {"phone": 350, "tablet": 700, "desktop": 1060}  # page.css shows one of these classes
+
 _NOT_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
 
 
@@ -18,6 +22,11 @@ def _as_text(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(value).translate(_NOT_XML)
     return round(value, 2) if isinstance(value, float) else value
+
+
+def _lines(lines: Iterable[str]) -> Markup:
+    """For an attribute, such as the `data-tip` that details.js shows."""
+    return Markup("&#10;").join(map(_as_text, lines))  # type: ignore[arg-type]
 
 
 @cache
@@ -33,6 +42,7 @@ def _environment() -> "jinja2.Environment":
         lstrip_blocks=True,
     )
     found.filters.update(duration=units.duration, percent=units.percent)
+    found.filters.update(lines=_lines, clipped=clipped)
     found.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return found
 
@@ -41,5 +51,11 @@ def fill(template: str, **values: object) -> Markup:
     return Markup(_environment().get_template(template).render(values))
 
 
-def clipped(text: str, length: int) -> str:
+def for_each_width(draw: Callable[[int], Markup]) -> Markup:
+    """A chart is laid out anew for each, because one that is only scaled down cannot be read."""
+    wrapped = Markup('<div class="{}">{}</div>')
+    return Markup().join(wrapped.format(name, draw(width)) for name, width in WIDTHS.items())
+
+
+def clipped(text: str, length: int = MAX_NAME_LENGTH) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"

@@ -10,7 +10,7 @@ from janusmon.analysis.host.sampled import is_sampled, whole_calls
 from janusmon.model.bars import heights
 from janusmon.model.events import WORK, Events, Ints
 from janusmon.model.intervals import Intervals, Window
-from janusmon.model.names import printable, short_name
+from janusmon.model.names import full_name, printable, short_name
 from janusmon.model.python_frames import function_of
 from janusmon.model.tracks import Layer, layers
 from janusmon.report.drawing.lanes import DRAWN, DrawnLane, drawn_extent, drawn_lanes, grid_over
@@ -22,7 +22,7 @@ _EVENTS_AT_A_FINDING = 4_000
 _MAX_OPEN = 2_000
 _CELLS = 2_000
 _MAX_NAMES = 4_000
-_MAX_NAME_LENGTH = 240
+_NAME_CHARACTERS = 2_000_000  # of all names together
 _MAX_SPANS = 2_000  # of missing time, and of steps
 _FULL = 99  # a cell's height when it has no gap
 
@@ -97,15 +97,22 @@ def _first(store: Store, window: Window, limit: int) -> tuple[Events, Window]:
 
 
 def _names(store: Store, events: Events) -> tuple[list[list[str]], Ints]:
-    """Short and full names of those with most time, then one for the rest; and each event's."""
+    """The short, full and recorded forms of the names with most time; and each event's."""
     ids, index = np.unique(events.name, return_inverse=True)
     order = np.argsort(-np.bincount(index, events.duration_ns), kind="stable")
     sampled = set(events.name[is_sampled(events, store.catalog)].tolist())
-    names = []
+    names, room = [], _NAME_CHARACTERS
     for name in ids[order[:_MAX_NAMES]].tolist():
-        full = store.catalog.names[name]
-        forms = short_name(function_of(full) if name in sampled else full), printable(full)
-        names.append([clipped(form, _MAX_NAME_LENGTH) for form in forms])
+        own = store.catalog.names[name]
+        forms = (
+            short_name(function_of(own) if name in sampled else own),
+            full_name(own),
+            printable(own),
+        )
+        distinct = [clipped(form) for form in dict.fromkeys(forms)]
+        if (room := room - sum(map(len, distinct))) < 0:
+            break
+        names.append(distinct)
     rest = ["(other)", "The page has no room for this name."]
     return [*names, rest], np.minimum(np.argsort(order), len(names))[index]
 
@@ -116,6 +123,7 @@ def _lane(
     events = {name: column[rows] for name, column in columns.items()}
     events["start"] = np.diff(events["start"], prepend=0)
     return {
+        "id": lane.lane,
         "label": printable(lane.label),
         "stream": lane.is_stream,
         "missing": _spans(lane.missing, extent),

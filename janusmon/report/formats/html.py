@@ -11,8 +11,10 @@ from janusmon.analysis.common.results import Analysis, Diagnosis, Finding, Steps
 from janusmon.analysis.ranks.history import RankHistory
 from janusmon.analysis.steps.history import StepHistory
 from janusmon.model.intervals import Window
+from janusmon.model.names import full_name
 from janusmon.report.contents.topics.communication import HEAT_TITLE
 from janusmon.report.document import (
+    Cell,
     Element,
     Flame,
     HeatMap,
@@ -22,7 +24,7 @@ from janusmon.report.document import (
     StepChart,
     Table,
     Unit,
-    shown,
+    shown_rows,
 )
 from janusmon.report.drawing import flame, heat_map, plots
 from janusmon.report.drawing.plots import PageSection
@@ -32,12 +34,13 @@ from janusmon.report.drawing.timeline import timeline
 from janusmon.store.store import Store
 
 _MAX_ROWS = 300
-_MAX_CELL_LENGTH = 400
+_MAX_CELL_LENGTH, _NAME_LENGTH = 400, 72  # a row's details have the rest
 
 
 class _Cell(NamedTuple):
     text: str
     full: str
+    value: str | None  # the number that it is sorted by; empty if that is unknown
     share: float | None  # of the column's largest, where that is drawn as a bar
 
 
@@ -81,7 +84,8 @@ def timeline_section(
     data = timeline(store, steady, steps, places)
     if data is None:
         return []
-    return [PageSection("Timeline", [fill("timeline.html", data=data)], fill("timeline.js"))]
+    script = fill("timeline.js") + fill("timeline_input.js")
+    return [PageSection("Timeline", [fill("timeline.html", data=data)], script)]
 
 
 def page(
@@ -91,8 +95,9 @@ def page(
     findings: Sequence[Finding] = (),
 ) -> str:
     """What is drawn follows the report's findings, or else its first section."""
-    script = Markup().join(each.script for each in drawn)
-    linked = findings if script else ()
+    scripts = [each.script for each in drawn if each.script]
+    script = Markup().join([fill("details.js"), fill("tables.js"), *scripts])
+    linked = findings if scripts else ()
     sections = [
         PageSection(section.title, [_block(block, linked) for block in section.blocks])
         for section in report.sections
@@ -115,9 +120,8 @@ def _block(block: Element, findings: Sequence[Finding]) -> Markup:
             more = max(len(block.rows) - _MAX_ROWS, 0)
             return fill("block.html", columns=block.columns, rows=_cells(block), more=more)
         case Item():
-            own = (each for each in findings if each.summary in block.headline)
-            place = next((each.instance.window for each in own if each.instance), None)
-            return fill("block.html", item=block, place=place)
+            own = (each for each in findings if each.instance and each.summary in block.headline)
+            return fill("block.html", item=block, finding=next(own, None))
         case StepChart():
             return step_figure(block.history)
         case HeatMap():
@@ -132,6 +136,7 @@ def _block(block: Element, findings: Sequence[Finding]) -> Markup:
 def _cells(table: Table) -> list[list[_Cell]]:
     """A table that is ranked by a column of times has bars in it."""
     rows = table.rows[:_MAX_ROWS]
+    texts, _ = shown_rows(Table(table.columns, rows), _NAME_LENGTH)
     shares: dict[tuple[int, int], float] = {}
     for at, column in enumerate(table.columns):
         times = [cell for row in rows if isinstance(cell := row[at], int | float)]
@@ -141,12 +146,16 @@ def _cells(table: Table) -> list[list[_Cell]]:
             break
     return [
         [
-            _Cell(
-                clipped(shown(cell, column.unit), _MAX_CELL_LENGTH),
-                clipped(shown(cell, Unit.TEXT), _MAX_CELL_LENGTH),
-                shares.get((line, at)),
+            _cell(cell, text, column.unit, shares.get((line, at)))
+            for at, (cell, text, column) in enumerate(
+                zip(row, texts[line], table.columns, strict=True)
             )
-            for at, (cell, column) in enumerate(zip(row, table.columns, strict=True))
         ]
         for line, row in enumerate(rows)
     ]
+
+
+def _cell(cell: Cell, text: str, unit: Unit, share: float | None) -> _Cell:
+    full = full_name(cell) if unit is Unit.NAME and isinstance(cell, str) else text
+    value = "" if cell is None else None if unit.is_text else str(cell)
+    return _Cell(clipped(text, _MAX_CELL_LENGTH), clipped(full), value, share)

@@ -170,6 +170,7 @@ def critical_line(graph):
     while at in following:
         line.append(at := following.pop(at))
     assert sorted(line) == sorted(red)
+    assert tuple(line) == graph.line
     assert len(arrows) == len(line) - 1
     return [graph.boxes[at] for at in line]
 

@@ -94,5 +94,5 @@ def test_reports_name_the_slowest_rank_and_draw_the_map(job, tmp_path):
     assert re.search(r"2 (·+)\1{4}(█+)\2{14}  rank 2: 7\.\d\d ms", text), text
     janus("profile", "analyze", run, "--format=html", f"--output={tmp_path / 'a.html'}")
     page = (tmp_path / "a.html").read_text()
-    assert page.count("ms late in step") == 15
+    assert len(set(re.findall(r"ms late in step (\d+)", page))) == 15
     assert "Rank 2 is late to collectives" in page

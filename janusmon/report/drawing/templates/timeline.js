@@ -1,20 +1,18 @@
-// Draws the data of report/timeline.py. Times are nanoseconds from the first thing drawn.
+// Draws the data of timeline.py. Times are nanoseconds from the first thing drawn.
 "use strict";
 
-const run = JSON.parse(document.getElementById("run").textContent);
-const canvas = document.getElementById("lanes");
-const tip = document.getElementById("tip");
-const threads = document.getElementById("threads");
-const pen = canvas.getContext("2d");
+const run = JSON.parse(byId("run").textContent);
+const canvas = byId("lanes"), threads = byId("threads"), deep = byId("deep"), pen = canvas.getContext("2d");
 
-const RULER = 24, ROW = 18, GAP = 7, MAX_DEPTH = 10, MIN_BOX = 3, MIN_VIEW = 100, MANY_LANES = 16;
-const COLOURS = { compute: "compute", comm: "comm", copy: "copy", calls: "host", blocked: "wait", ranges: "name2" };
+const RULER = 24, GAP = 7, LABEL = 17, NARROW = 640, USUAL_DEPTH = 10, MAX_DEPTH = 200, MIN_BOX = 3, MIN_VIEW = 100, MANY_LANES = 16;
+const COLOURS = { compute: "compute", comm: "comm", copy: "copy", calls: "host", blocked: "wait", ranges: "range0" };
+const FONT = "11.5px system-ui, sans-serif";
 const partial = run.detailed.reduce((sum, [from, to]) => sum + to - from, 0) < run.duration;
 
 let view = { from: 0, span: run.duration };
-let marked = null; // the times of a finding
+let marked = null; // a finding's start, end and lane
 let found = null; // for each name, whether the search matches it
-let lanes = [], left = 0, width = 0, height = 0, palette = {};
+let lanes = [], left = 0, width = 0, height = 0, rowHeight = 0, palette = {};
 
 function duration(time) {
   const unit = Math.min(Math.floor(Math.log10(Math.max(time, 1)) / 3), 3);
@@ -39,26 +37,48 @@ function rowsOf(lane) {
     enclosing.push(event.end);
   });
   if (lane.cells.ranges) nested[0] ??= [];
-  const rows = nested.map((events, depth) => ({ events, cells: depth ? null : lane.cells.ranges, layers: ["ranges"] }));
+  // Of a deep lane, the frames that are around everything are the first to be left out.
+  const first = Math.max(Math.min(nested.findIndex((events) => events.length > 1), nested.length - USUAL_DEPTH), 0);
+  const rows = nested.map((events, depth) => ({
+    events, cells: depth === first ? lane.cells.ranges : null, layers: ["ranges"],
+    extra: depth < first || depth >= first + USUAL_DEPTH,
+  }));
   const layers = lane.stream ? ["compute", "comm", "copy"] : ["calls", "blocked"];
   if (flat.length || lane.cells.any || !rows.length) rows.push({ events: flat, cells: lane.cells.any, layers });
+  for (const row of rows) {
+    row.lane = lane;
+    for (const event of row.events) event.row = row;
+  }
   return rows;
 }
 
+// On a narrow page a lane's label is above it, and its rows are tall enough for a finger.
 function layOut() {
+  const narrow = canvas.clientWidth < NARROW;
+  pen.font = FONT;
+  const longest = Math.max(...run.lanes.map((lane) => pen.measureText(lane.label).width));
+  left = narrow ? 0 : Math.ceil(Math.min(longest + 12, canvas.clientWidth / 4));
+  width = Math.max(canvas.clientWidth - left, 1);
+  rowHeight = narrow ? 24 : 18;
   lanes = run.lanes.filter((lane) => lane.stream || threads.checked);
   height = RULER + GAP;
   for (const lane of lanes) {
     lane.top = height;
-    lane.rows ??= rowsOf(lane);
-    height += lane.rows.length * ROW + GAP;
+    lane.rows = lane.allRows.filter((row) => deep.checked || !row.extra);
+    height += narrow ? LABEL : 0;
+    for (const row of lane.rows) [row.top, height] = [height, height + rowHeight];
+    lane.bottom = height;
+    height += GAP;
   }
+  canvas.style.height = `${height}px`;
   draw();
 }
 
 const xOf = (time) => left + ((time - view.from) / view.span) * width;
 const timeOf = (x) => view.from + ((x - left) / width) * view.span;
 const isDetailed = (time) => run.detailed.some(([from, to]) => from <= time && time < to);
+const isInView = ({ start, end }) => end >= view.from && start <= view.from + view.span;
+const chosenEvent = () => (chosen?.figure.element === canvas ? chosen.mark : null);
 
 function shade(from, to, top, tall) {
   const a = Math.max(xOf(from), left), b = Math.min(xOf(to), left + width);
@@ -67,33 +87,33 @@ function shade(from, to, top, tall) {
 
 // Anything at all shows, and so does any gap.
 function bar(column, top, share, colour) {
-  const tall = share > 0.9999 ? ROW - 1 : Math.min(Math.max(share * (ROW - 1), 2), ROW - 3);
+  const tall = share > 0.9999 ? rowHeight - 1 : Math.min(Math.max(share * (rowHeight - 1), 2), rowHeight - 3);
   pen.fillStyle = palette[colour];
-  pen.fillRect(left + column, top + ROW - 1 - tall, 1, tall);
+  pen.fillRect(left + column, top + rowHeight - 1 - tall, 1, tall);
 }
 
-function drawCells(lane, row, top) {
+function drawCells(lane, row) {
   for (let column = 0; row.cells && column < width; column++) {
     const from = timeOf(left + column), to = timeOf(left + column + 1);
     if (isDetailed(from)) continue;
     const first = Math.floor(from / run.cell), last = Math.max(Math.ceil(to / run.cell), first + 1);
     const sum = (cells) => (cells ?? []).slice(first, last).reduce((a, b) => a + b, 0);
     const main = row.layers.reduce((a, b) => (sum(lane.cells[b]) > sum(lane.cells[a]) ? b : a));
-    if (sum(row.cells)) bar(column, top, sum(row.cells) / (last - first) / run.full, COLOURS[main]);
+    if (sum(row.cells)) bar(column, row.top, sum(row.cells) / (last - first) / run.full, COLOURS[main]);
   }
 }
 
 function drawBox(event, a, b, top) {
   pen.globalAlpha = found && !found[event.name] ? 0.3 : 1;
-  pen.fillStyle = palette[event.layer === "ranges" ? `name${2 + (event.name % 4)}` : COLOURS[event.layer]];
-  pen.fillRect(a, top, b - a - 0.5, ROW - 1);
+  pen.fillStyle = palette[event.layer === "ranges" ? `range${event.name % 3}` : COLOURS[event.layer]];
+  pen.fillRect(a, top, b - a - 0.5, rowHeight - 1);
   if (event.open) {
     pen.strokeStyle = palette.bad;
-    pen.strokeRect(a, top + 0.5, b - a, ROW - 2);
+    pen.strokeRect(a, top + 0.5, b - a, rowHeight - 2);
   }
   if (b - a > 28) {
     pen.fillStyle = palette.ink;
-    pen.fillText(fitted(run.names[event.name][0], b - a - 7), a + 3, top + ROW - 5);
+    pen.fillText(fitted(run.names[event.name][0], b - a - 7), a + 3, top + rowHeight / 2 + 4, b - a - 5);
   }
   pen.globalAlpha = 1;
 }
@@ -103,11 +123,11 @@ function fitted(text, room) {
   return full <= room ? text : `${text.slice(0, Math.max((text.length * room) / full - 2, 0))}…`;
 }
 
-function drawEvents(row, top) {
+function drawEvents({ events, top }) {
   const busy = new Float32Array(width + 1), longest = new Float32Array(width + 1), layer = [];
   const hits = new Set(), end = view.from + view.span;
   let covered = left;
-  for (const event of row.events) {
+  for (const event of events) {
     if (event.start > end) break;
     if (event.end < view.from) continue;
     const a = Math.max(xOf(event.start), left), b = Math.min(xOf(event.end), left + width);
@@ -125,133 +145,102 @@ function drawEvents(row, top) {
   }
   layer.forEach((name, column) => bar(column, top, busy[column], COLOURS[name]));
   pen.fillStyle = palette.bad;
-  for (const x of hits) pen.fillRect(x, top + ROW - 3, 2, 3);
+  for (const x of hits) pen.fillRect(x, top + rowHeight - 3, 2, 3);
 }
 
 function drawRuler() {
-  const rough = (view.span * 120) / width, power = 10 ** Math.floor(Math.log10(rough));
+  const rough = view.span * Math.min(120 / width, 0.2), power = 10 ** Math.floor(Math.log10(rough));
   const step = Math.max(power * [1, 2, 5, 10].find((factor) => factor * power >= rough), 1);
   const first = Math.ceil((view.from + run.zero) / step) * step - run.zero;
   for (let time = first; time < view.from + view.span; time += step) {
     pen.fillStyle = palette.rule;
     pen.fillRect(Math.round(xOf(time)), 6, 1, height);
+    const label = time === first || first === -run.zero ? moment(time) : `+${duration(time - first)}`;
     pen.fillStyle = palette.dim;
-    pen.fillText(time === first || first === -run.zero ? moment(time) : `+${duration(time - first)}`, xOf(time) + 4, 16);
+    if (xOf(time) + 4 + pen.measureText(label).width <= left + width) pen.fillText(label, xOf(time) + 4, 16);
   }
   const steps = run.steps.filter((time) => time >= view.from && time <= view.from + view.span);
   pen.fillStyle = palette.accent;
   if (steps.length < width / 6) for (const time of steps) pen.fillRect(xOf(time) - 1, RULER - 5, 2, 9);
 }
 
+// A finding's stretch is tinted, and its label stands on top of the part that is in view.
+function drawMarked() {
+  const label = byId("marked");
+  label.hidden = !marked || !isInView(marked);
+  if (label.hidden) return;
+  const { start, end, lane } = marked;
+  pen.fillStyle = palette.accent;
+  for (const time of [start, end]) shade(time, time, 0, height);
+  if (lanes.includes(lane)) for (const y of [lane.top - 4, lane.bottom + 1]) shade(start, end, y, 2);
+  pen.globalAlpha = 0.12;
+  shade(start, end, 0, height);
+  pen.globalAlpha = 1;
+  const a = Math.max(xOf(start), left), b = Math.min(xOf(end) + 1, left + width);
+  label.style.minWidth = `${b - a}px`;
+  label.style.left = `${Math.max(Math.min((a + b - label.offsetWidth) / 2, left + width - label.offsetWidth), 0)}px`;
+}
+
+function drawChosen(event) {
+  if (!event || !isInView(event)) return;
+  const a = Math.max(xOf(event.start), left), b = Math.min(xOf(event.end), left + width);
+  [pen.strokeStyle, pen.lineWidth] = [palette.text, 2];
+  pen.strokeRect(a - 1, event.row.top - 1, b - a + 2, rowHeight + 1);
+}
+
 function draw() {
   const style = getComputedStyle(canvas), scale = devicePixelRatio;
   palette = new Proxy({}, { get: (known, name) => (known[name] ??= style.getPropertyValue(`--${name}`)) });
-  canvas.style.height = `${height}px`;
   [canvas.width, canvas.height] = [canvas.clientWidth * scale, height * scale];
   pen.scale(scale, scale);
-  pen.font = "11.5px system-ui, sans-serif";
-  const longest = Math.max(...run.lanes.map((lane) => pen.measureText(lane.label).width));
-  left = Math.ceil(Math.min(longest + 12, canvas.clientWidth / 4));
-  width = Math.max(canvas.clientWidth - left, 1);
+  pen.font = FONT;
   drawRuler();
   for (const lane of lanes) {
     pen.fillStyle = palette.rule;
     pen.fillRect(0, lane.top - 4, left + width, 1);
     pen.fillStyle = lane.stream ? palette.text : palette.dim;
-    pen.fillText(fitted(lane.label, left - 8), 0, lane.top + ROW - 5);
+    pen.fillText(fitted(lane.label, (left || width) - 8), 0, lane.top + (left ? 13 : 11));
     pen.fillStyle = palette.missing;
-    for (const [from, to] of lane.missing) shade(from, to, lane.top, lane.rows.length * ROW - 1);
-    lane.rows.forEach((row, at) => {
-      drawCells(lane, row, lane.top + at * ROW);
-      drawEvents(row, lane.top + at * ROW);
-    });
+    for (const [from, to] of lane.missing) shade(from, to, lane.rows[0].top, lane.rows.length * rowHeight - 1);
+    for (const row of lane.rows) {
+      drawCells(lane, row);
+      drawEvents(row);
+    }
   }
-  if (marked) {
-    [pen.fillStyle, pen.globalAlpha] = [palette.accent, 0.15];
-    shade(...marked, RULER, height);
-  }
+  drawMarked();
+  drawChosen(chosenEvent());
   const summarised = partial && !(isDetailed(view.from) && isDetailed(view.from + view.span - 1));
-  document.getElementById("view").textContent =
-    `Showing ${duration(view.span)} from ${moment(view.from)}` +
-    (summarised ? `. Part of this is busy time in cells of ${duration(run.cell)}, to keep the file small.` : "");
+  const status = `Showing ${duration(view.span)} from ${moment(view.from)}${summarised ? ", summarised" : ""}`;
+  if (byId("view").textContent !== status) byId("view").textContent = status;
 }
 
+const allowed = (span) => Math.min(Math.max(span, MIN_VIEW), run.duration);
+
 function show(from, span) {
-  span = Math.min(Math.max(span, MIN_VIEW), run.duration);
-  view = { from: Math.min(Math.max(from, 0), run.duration - span), span };
+  view = { from: Math.min(Math.max(from, 0), run.duration - allowed(span)), span: allowed(span) };
   tip.hidden = true;
   draw();
 }
 
-const zoom = (factor, about = view.from + view.span / 2) =>
-  show(about - (about - view.from) * factor, view.span * factor);
+// The time that it is about keeps its place: the chosen event's, or else the middle one.
+function zoom(factor, about) {
+  const event = chosenEvent(), middle = event && (event.start + event.end) / 2;
+  about ??= event && isInView({ start: middle, end: middle }) ? middle : view.from + view.span / 2;
+  const span = allowed(view.span * factor);
+  show(about - ((about - view.from) * span) / view.span, span);
+}
+
+function frame(from, to) {
+  const span = allowed((to - from) * 1.5);
+  show((from + to - span) / 2, span);
+}
+
 const pan = (share) => show(view.from + view.span * share, view.span);
-const frame = (from, to) => show(from - (to - from) / 4, (to - from) * 1.5);
 const fit = () => show(0, run.duration);
 
-function eventAt({ offsetX, offsetY }) {
-  const lane = lanes.findLast((each) => each.top <= offsetY);
-  const events = lane?.rows[Math.floor((offsetY - lane.top) / ROW)]?.events ?? [];
-  const near = (slack) => (event) => xOf(event.start) - slack <= offsetX && offsetX <= xOf(event.end) + slack;
-  return offsetX < left ? null : events.findLast(near(0)) ?? events.findLast(near(2));
-}
-
-function describe(pointer) {
-  const event = eventAt(pointer);
-  tip.hidden = !event;
-  if (!event) return;
-  const time = event.end - event.start;
-  tip.textContent =
-    `${run.names[event.name][1]}\n${event.open ? "never ended; open for " : ""}${duration(time)}` +
-    `, at ${moment(event.start)}` +
-    (event.bytes > 0 ? `\n${event.bytes.toLocaleString("en")} bytes` : "") +
-    (event.bytes > 0 && time && !event.open ? `, ${(event.bytes / time).toPrecision(3)} GB/s` : "");
-  tip.style.left = `${Math.max(Math.min(pointer.clientX + 14, innerWidth - tip.offsetWidth - 20), 0)}px`;
-  tip.style.top = `${Math.min(pointer.clientY + 16, innerHeight - tip.offsetHeight - 8)}px`;
-}
-
-canvas.onpointerdown = (pointer) => canvas.setPointerCapture(pointer.pointerId);
-canvas.onpointermove = (pointer) => (pointer.buttons ? pan(-pointer.movementX / width) : describe(pointer));
-canvas.onpointerleave = () => (tip.hidden = true);
-canvas.ondblclick = (pointer) => {
-  const event = eventAt(pointer);
-  if (event) frame(event.start, event.end);
-  else zoom(0.5, timeOf(pointer.offsetX));
-};
-// Until the plot is clicked, the wheel scrolls the page.
-canvas.onwheel = (wheel) => {
-  if (document.activeElement !== canvas && !wheel.ctrlKey) return;
-  wheel.preventDefault();
-  if (Math.abs(wheel.deltaX) > Math.abs(wheel.deltaY)) pan(wheel.deltaX / width);
-  else zoom(1.003 ** wheel.deltaY, timeOf(Math.max(wheel.offsetX, left)));
-};
-canvas.onkeydown = ({ key, ctrlKey, metaKey }) => {
-  const keys = { w: () => zoom(0.5), s: () => zoom(2), a: () => pan(-0.2), d: () => pan(0.2), 0: fit };
-  if (!ctrlKey && !metaKey) keys[key.toLowerCase()]?.();
-};
-document.getElementById("zoom-in").onclick = () => zoom(0.5);
-document.getElementById("zoom-out").onclick = () => zoom(2);
-document.getElementById("fit").onclick = fit;
-document.getElementById("detail").hidden = !partial || !run.detailed.length;
-document.getElementById("detail").onclick = () => {
-  const [from, to] = run.detailed.reduce((a, b) => (b[1] - b[0] > a[1] - a[0] ? b : a));
-  show(from, to - from);
-};
-document.getElementById("find").oninput = ({ target }) => {
-  const text = target.value.toLowerCase();
-  found = text ? run.names.map(([, name]) => name.toLowerCase().includes(text)) : null;
-  draw();
-};
-for (const button of document.querySelectorAll("button[data-start]")) {
-  button.onclick = () => {
-    marked = [button.dataset.start, button.dataset.end].map((time) => Number(BigInt(time) - BigInt(run.origin)));
-    frame(...marked);
-    canvas.closest("section").scrollIntoView();
-    canvas.focus({ preventScroll: true });
-  };
-}
-addEventListener("resize", draw);
-matchMedia("(prefers-color-scheme: dark)").onchange = draw;
+for (const lane of run.lanes) lane.allRows = rowsOf(lane);
+deep.parentNode.hidden = !run.lanes.some(({ allRows }) => allRows.some((row) => row.extra));
 threads.checked = run.lanes.length <= MANY_LANES || !run.lanes.some((lane) => lane.stream);
-threads.onchange = layOut;
+matchMedia("(prefers-color-scheme: dark)").onchange = draw;
 layOut();
+new ResizeObserver(() => canvas.clientWidth !== left + width && requestAnimationFrame(layOut)).observe(canvas);
