@@ -9,13 +9,14 @@ import torch.distributed as dist
 from torch.profiler import record_function
 
 dist.init_process_group("gloo")
-group = dist.new_group(timeout=timedelta(seconds=10))
+hangs = "--hang" in sys.argv
+group = dist.new_group(timeout=timedelta(seconds=10) if hangs else None)
 weights = torch.zeros(65_536, requires_grad=True)
 optimizer = torch.optim.SGD([weights], lr=0.01)
 for step in range(30):
     with record_function("load batch"):
         time.sleep(0.08 if dist.get_rank() == 1 else 0.02)
-    if "--hang" in sys.argv and step == 20 and dist.get_rank() == 1:
+    if hangs and step == 20 and dist.get_rank() == 1:
         with record_function("save checkpoint"):
             time.sleep(60)
     weights.sum().backward()
