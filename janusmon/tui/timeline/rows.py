@@ -89,14 +89,15 @@ def outline(run: Snapshot) -> list[Row]:
     gauged = {(catalog.lanes[lane].device, name) for lane, name in gauges}
     launched = any(Kind.LAUNCH in kinds[lane] for lane in threads)
     ranked = len(run.scopes) > 1 and run.sources is None
+    kernels = run.totals.where(Kind.KERNEL)
+    computing = set(kernels.lane[~catalog.collectives()[kernels.name]].tolist())
 
     rows: list[Row] = []
     devices = {*streams, *sms} or {device for device, _ in gauged if device is not None}
     for device in sorted(devices, key=lambda each: _device_order(catalog, each)):
         name, lanes = device_name(catalog, device, ranked), tuple(streams.get(device, ()))
-        own = (
-            [Row(Style.DEVICE, device, name, lanes), *_streams(run, lanes, kinds)] if lanes else []
-        )
+        own = [Row(Style.DEVICE, device, name, lanes)] * bool(lanes)
+        own += _streams(catalog, lanes, kinds, computing)
         own += [Row(Style.QUEUE, device, " queued", lanes)] * (launched and bool(lanes))
         prefix = " " if lanes else f"{name} "
         if device in sms:
@@ -158,10 +159,9 @@ def _rank(catalog: Catalog, lane: int) -> int | None:
     return catalog.sources[catalog.lanes[lane].source].rank
 
 
-def _streams(run: Snapshot, lanes: tuple[int, ...], kinds: dict[int, set[int]]) -> Iterator[Row]:
-    catalog, totals = run.catalog, run.totals
-    kernels = totals.is_kind(Kind.KERNEL)
-    computing = set(totals.lane[kernels & ~catalog.collectives()[totals.name]].tolist())
+def _streams(
+    catalog: Catalog, lanes: tuple[int, ...], kinds: dict[int, set[int]], computing: set[int]
+) -> Iterator[Row]:
     idents = {lane: str(catalog.lanes[lane].ident) for lane in lanes}
     for lane in sorted(lanes, key=lambda each: (len(idents[each]), idents[each])):
         role = "comp" if lane in computing else "comm" if Kind.KERNEL in kinds[lane] else "copy"
