@@ -133,7 +133,7 @@ def test_a_huge_run_makes_a_small_page_that_says_what_is_summarised(open_page, t
     run.finish()
     page = open_page("profile", "analyze", tmp_path / "run.janus")
     assert (tmp_path / "page.html").stat().st_size < 6_000_000
-    assert "busy time, in cells of 7.5 ms" in page.text("#summarised")
+    assert "busy time, in cells of 7.50 ms" in page.text("#summarised")
     assert page.text("#view").endswith("summarised")
     assert len(page.painted(COMPUTE)[1]) > 900
     page.drag(page.scroll_to("#detail"))

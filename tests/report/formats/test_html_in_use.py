@@ -233,6 +233,8 @@ def test_a_findings_highlight_has_a_label_over_it(open_page, touch):
     _, edge = page.painted([0x14, 0x63, 0xBB])
     assert label["left"] - 2 <= edge[0] < edge[-1] <= label["right"] + 2
     assert label["bottom"] >= plot["top"] - 1
+    page.press("Right")
+    assert details(page)[1].endswith("on stream 7")
 
 
 def darken(page):

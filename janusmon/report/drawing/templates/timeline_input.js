@@ -18,7 +18,10 @@ const plot = {
   },
   beside(event, dx, dy) {
     const rows = rowsShown().filter(({ events }) => events.length), end = view.from + view.span;
-    if (!event) return rows.flatMap(({ events }) => events.find(isInView) ?? [])[0] ?? rows[0]?.events[0];
+    if (!event) {
+      const firsts = rows.flatMap(({ events }) => events.find(isInView) ?? []);
+      return firsts.find(({ row }) => row.lane === marked?.lane) ?? firsts[0] ?? rows[0]?.events[0];
+    }
     if (dx) return event.row.events[event.row.events.indexOf(event) + dx];
     const time = (Math.max(event.start, view.from) + Math.min(event.end, end)) / 2;
     // Rows with nothing in view are passed over, so that the plot stays still.
