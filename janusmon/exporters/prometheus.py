@@ -1,5 +1,6 @@
 """A live run as Prometheus metrics: counters that only grow, with bounded labels."""
 
+import re
 from collections import Counter as Tally
 from collections.abc import Iterator
 
@@ -15,7 +16,7 @@ from janusmon.model import gauges
 from janusmon.model.events import WORK, Ints, Kind, direction_name
 from janusmon.model.intervals import FOREVER_NS, Intervals, Window
 from janusmon.model.ledger import Rows, Way
-from janusmon.model.names import short_name
+from janusmon.model.names import printable
 from janusmon.model.totals import Totals
 from janusmon.model.tracks import Layer, Track
 from janusmon.store.busy import Grid
@@ -26,6 +27,7 @@ OTHER = "(other)"
 MAX_DEVICES = 64
 MAX_KERNELS = 100
 _MAX_LABEL_LENGTH = 120
+_NAMESPACE = re.compile(r"(?:\b\w++|\(anonymous namespace\))::")
 _MAJOR_SHARE = 0.01  # half of the kernel labels are kept for kernels with this share of the time
 _SETTLE_NS = 500_000_000  # work may be reported this long after it ended
 _GAUGE_LIFE_NS = 15_000_000_000
@@ -237,7 +239,23 @@ class RunMetrics:
 
     def _kernel_label(self, name: str, major: bool) -> str:
         limit = MAX_KERNELS if major else MAX_KERNELS // 2
-        return _admit(self._kernel_labels, short_name(name)[:_MAX_LABEL_LENGTH], limit)
+        return _admit(self._kernel_labels, _lasting_name(name)[:_MAX_LABEL_LENGTH], limit)
+
+
+def _lasting_name(name: str) -> str:
+    """Users' queries hold these labels, so they must not follow changes to the screens' names."""
+    if not name.startswith("void ") and not ("::" in name and name.endswith(")")):
+        return printable(name)
+    depth = 0
+    for at in range(len(name) - 1, 0, -1) if name.endswith(")") else ():
+        depth += (name[at] == ")") - (name[at] == "(")
+        if depth == 0:
+            name = name[:at]
+            break
+    name = name.removeprefix("void ")
+    if name.startswith(("std::enable_if", "typename ")):  # a computed return type
+        name = name.partition(">::type ")[2] or name
+    return printable(_NAMESPACE.sub("", name))
 
 
 def _admit(labels: set[str], label: str, limit: int) -> str:

@@ -68,7 +68,8 @@ def test_the_budget_adds_up_on_every_file(traces):
             own = work[store.catalog.lane_devices()[work.lane] == each.device]
             spans = sorted(zip(own.start_ns.tolist(), own.end_ns.tolist(), strict=True))
             span_ns = max(end for _, end in spans) - spans[0][0]
-            assert (each.budget.span_ns, each.budget.idle_ns) == (span_ns, span_ns - union(spans))
+            not_busy_ns = each.budget.idle_ns + each.budget.missing_ns
+            assert (each.budget.span_ns, not_busy_ns) == (span_ns, span_ns - union(spans))
 
 
 def union(spans):

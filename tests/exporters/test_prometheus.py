@@ -75,6 +75,15 @@ def test_counters_go_on_growing_when_segments_are_deleted():
     assert sum(run.values("device_seconds", "state").values()) == pytest.approx(5)
 
 
+def test_a_kernels_label_is_that_of_the_first_release():
+    run = Followed()
+    run.kernel("void at::native::add<4, at::detail::Array<char*, 3> >(int, float*)", 0, 1)
+    run.kernel("void cutlass::Kernel<gemm_128x64>(gemm_128x64::Params)", 1, 2)
+    run.look(3)
+    labels = {"add<4, Array<char*, 3> >", "Kernel<gemm_128x64>"}
+    assert set(run.values("kernels", "kernel")) == labels
+
+
 def test_labels_are_bounded_and_nothing_is_left_uncounted():
     run = Followed()
     for number in range(300):

@@ -1,6 +1,6 @@
 """The arguments with which PyTorch's profiler describes a collective's kernel."""
 
-from janusmon.importers.chrome.details import Work
+from janusmon.importers.chrome.details import WorkArguments
 from janusmon.importers.chrome.records import text
 from janusmon.importers.collectives import size_bytes
 from janusmon.importers.json_stream import decode
@@ -9,7 +9,7 @@ from janusmon.model.collectives import Operation, operation_named
 from janusmon.model.events import Event, Int64, Kind
 
 
-def describe_kernel(row: Event, args: Work, target: ImportWriter) -> None:
+def describe_kernel(row: Event, args: WorkArguments, target: ImportWriter) -> None:
     """Adds a COLLECTIVE for a kernel that has them. The host's `record_param_comms` agree."""
     if row.kind != Kind.KERNEL or not row.corr or not row.start_ns <= row.end_ns != 0:
         return

@@ -44,7 +44,7 @@ class Distinct(NamedTuple):
         return cls(list(found), rows)
 
 
-class Details(NamedTuple):
+class ArgumentColumns(NamedTuple):
     columns: dict[str, Ints]  # by their names in Events
     lanes: Distinct | None = None
     attrs: Distinct | None = None
@@ -53,20 +53,20 @@ class Details(NamedTuple):
 
 class Arguments(Struct, gc=False):
     @classmethod
-    def details(cls, events: Sequence[Named], found: Sequence[Any]) -> Details:
+    def details(cls, events: Sequence[Named], found: Sequence[Any]) -> ArgumentColumns:
         """`found` are the events' arguments."""
-        return Details({})
+        return ArgumentColumns({})
 
 
-class Call(Arguments):
+class CallArguments(Arguments):
     correlation: Int64 = 0
 
     @classmethod
-    def details(cls, events: Sequence[Named], found: Sequence["Call"]) -> Details:
-        return Details({"corr": _column([args.correlation for args in found])})
+    def details(cls, events: Sequence[Named], found: Sequence["CallArguments"]) -> ArgumentColumns:
+        return ArgumentColumns({"corr": _column([args.correlation for args in found])})
 
 
-class Work(Arguments):
+class WorkArguments(Arguments):
     device: Label = None
     stream: Label = None
     correlation: Int64 = 0
@@ -97,9 +97,9 @@ class Work(Arguments):
     destination: Int64 = field(default=-1, name="Dst Rank")
 
     @classmethod
-    def details(cls, events: Sequence[Named], found: Sequence["Work"]) -> Details:
+    def details(cls, events: Sequence[Named], found: Sequence["WorkArguments"]) -> ArgumentColumns:
         pairs = zip(events, found, strict=True)
-        return Details(
+        return ArgumentColumns(
             {
                 "corr": _column([args.correlation for args in found]),
                 "value": _column([a.size if a.bytes is None else a.bytes for a in found]),
@@ -116,7 +116,7 @@ class Work(Arguments):
         )
 
 
-class Operator(Arguments):
+class OperatorArguments(Arguments):
     sequence: int = field(default=-1, name="Sequence number")
     forward_thread: int = field(default=0, name="Fwd thread id")
     values: Raw = field(default=NULL, name="Concrete Inputs")
@@ -127,14 +127,16 @@ class Operator(Arguments):
     stack: str = field(default="", name="Call stack")
 
     @classmethod
-    def details(cls, events: Sequence[Named], found: Sequence["Operator"]) -> Details:
+    def details(
+        cls, events: Sequence[Named], found: Sequence["OperatorArguments"]
+    ) -> ArgumentColumns:
         # PyTorch's ways of saying none are -1, and the same as an unsigned number.
         columns = {
             "value": _column([a.sequence + 1 if 0 <= a.sequence < 1 << 61 else 0 for a in found]),
             "aux": _column([n if 0 < (n := a.forward_thread) < 1 << 62 else 0 for a in found]),
         }
         if not [a for a in found if a.stack or not a.types is a.shapes is a.old_shapes is NULL]:
-            return Details(columns)
+            return ArgumentColumns(columns)
         keys = (
             (
                 bytes(a.old_shapes if a.shapes is NULL else a.shapes),
@@ -145,10 +147,10 @@ class Operator(Arguments):
             )
             for event, a in zip(events, found, strict=True)
         )
-        return Details(columns, attrs=Distinct.of(keys))
+        return ArgumentColumns(columns, attrs=Distinct.of(keys))
 
 
-class Memory(Arguments):
+class MemoryArguments(Arguments):
     size: Int64 = field(default=0, name="Bytes")
     address: int = field(default=0, name="Addr")
     device: int = field(default=-1, name="Device Id")
@@ -157,10 +159,12 @@ class Memory(Arguments):
     reserved: float = field(default=-1, name="Total Reserved")
 
     @classmethod
-    def details(cls, events: Sequence[Named], found: Sequence["Memory"]) -> Details:
+    def details(
+        cls, events: Sequence[Named], found: Sequence["MemoryArguments"]
+    ) -> ArgumentColumns:
         """`allocated` and `reserved` are no columns of Events, and hold the bits of doubles."""
         devices = [None if args.device_type == _CPU else args.device for args in found]
-        return Details(
+        return ArgumentColumns(
             {
                 "value": _column([args.size for args in found]),
                 "aux": _column([int64(args.address) for args in found]),

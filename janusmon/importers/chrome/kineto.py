@@ -9,15 +9,15 @@ import numpy as np
 from janusmon.importers.chrome.collectives import describe_kernel
 from janusmon.importers.chrome.details import (
     WORK_ATTRS,
+    ArgumentColumns,
     Arguments,
-    Call,
-    Details,
+    CallArguments,
     Distinct,
-    Memory,
-    Operator,
-    Work,
+    MemoryArguments,
+    OperatorArguments,
+    WorkArguments,
 )
-from janusmon.importers.chrome.plain import Group
+from janusmon.importers.chrome.plain import Category
 from janusmon.importers.chrome.processes import Processes
 from janusmon.importers.chrome.records import Label, TraceEvent, arguments, ident, pick, text
 from janusmon.importers.json_stream import decode
@@ -62,10 +62,10 @@ _API = re.compile(r"(cuda|xpu|mtia|privateuse1)_(?:runtime|driver)")
 _ON_STREAM = (*WORK, Kind.WAIT)
 _EVERY_STREAM = (-1, 0xFFFFFFFF)
 _DESCRIBED_BY: dict[type[Arguments], tuple[Kind, ...]] = {
-    Work: _ON_STREAM,
-    Call: CALLS,
-    Operator: RANGES,
-    Memory: (Kind.MEMORY,),
+    WorkArguments: _ON_STREAM,
+    CallArguments: CALLS,
+    OperatorArguments: RANGES,
+    MemoryArguments: (Kind.MEMORY,),
 }
 
 
@@ -117,7 +117,7 @@ class Kineto:
                 rest &= ~chosen
         self._target.add(Events.concat([*found, rows[rest]]))
 
-    def add_groups(self, groups: Iterable[tuple[Group, Ints]]) -> None:
+    def add_groups(self, groups: Iterable[tuple[Category, Ints]]) -> None:
         """Each comes with the numbers of its distinct sites."""
         found = []
         for group, sites in groups:
@@ -131,15 +131,15 @@ class Kineto:
             start_ns, end_ns=end_ns, kind=low >> 8, lane=lane, name=name, flags=low & 0xFF
         )
 
-    def _described(self, rows: Events, shape: type[Arguments], details: Details) -> Events:
+    def _described(self, rows: Events, shape: type[Arguments], details: ArgumentColumns) -> Events:
         """With all that their arguments say."""
         for name in details.columns.keys() & COLUMNS:
             getattr(rows, name)[:] = details.columns[name]
-        if shape is Work:
+        if shape is WorkArguments:
             self._fill_work(rows, details)
-        elif shape is Operator:
+        elif shape is OperatorArguments:
             self._fill_operators(rows, details)
-        elif shape is Memory:
+        elif shape is MemoryArguments:
             self._fill_memory(rows, details)
         return rows
 
@@ -178,7 +178,7 @@ class Kineto:
         pid, device, stream = map(ident, key)
         return self._processes.stream(pid, "all" if stream in _EVERY_STREAM else stream, device)
 
-    def _fill_work(self, rows: Events, details: Details) -> None:
+    def _fill_work(self, rows: Events, details: ArgumentColumns) -> None:
         rows.lane[:] = _ids(self._streams, details.lanes)
         rows.attrs[:] = _ids(self._work_attrs, details.attrs)
         waits, names = rows.is_kind(Kind.WAIT), self._target.catalog.names
@@ -200,7 +200,7 @@ class Kineto:
         known = dict(zip(WORK_ATTRS, values, strict=True))
         return self._target.attributes(**known | {"graph": known["graph"] or None})
 
-    def _fill_operators(self, rows: Events, details: Details) -> None:
+    def _fill_operators(self, rows: Events, details: ArgumentColumns) -> None:
         rows.attrs[:] = _ids(self._operator_attrs, details.attrs)
         for at in np.flatnonzero(rows.kind == int(Kind.RANGE)).tolist():
             if int(rows.name[at]) not in self._step_names:
@@ -223,7 +223,7 @@ class Kineto:
         name = self._target.catalog.name("step")
         self._target.add_one(Event(time_ns, time_ns, Kind.STEP, lane, name))
 
-    def _fill_memory(self, rows: Events, details: Details) -> None:
+    def _fill_memory(self, rows: Events, details: ArgumentColumns) -> None:
         target = self._target
         rows.lane[:] = _ids(self._pools, details.lanes)
         spaces = target.attributes(space="host"), target.attributes(space="device")

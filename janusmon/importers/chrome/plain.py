@@ -14,13 +14,13 @@ import numpy as np
 from msgspec import Struct, defstruct
 
 from janusmon.importers.chrome.details import (
+    ArgumentColumns,
     Arguments,
-    Call,
-    Details,
+    CallArguments,
     Distinct,
-    Memory,
-    Operator,
-    Work,
+    MemoryArguments,
+    OperatorArguments,
+    WorkArguments,
 )
 from janusmon.importers.chrome.records import Label
 from janusmon.importers.chrome.times import THOUSANDTHS_FIT_BELOW
@@ -29,15 +29,15 @@ from janusmon.importers.target import TIME_LIMIT_NS
 from janusmon.model.events import Floats, Ints
 
 _ARGUMENTS: dict[str, type[Arguments]] = {
-    **dict.fromkeys(("cpu_op", "user_annotation"), Operator),
-    **dict.fromkeys(("cuda_runtime", "cuda_driver", "xpu_runtime", "xpu_driver"), Call),
-    **dict.fromkeys(("kernel", "gpu_memcpy", "gpu_memset", "cuda_sync"), Work),
+    **dict.fromkeys(("cpu_op", "user_annotation"), OperatorArguments),
+    **dict.fromkeys(("cuda_runtime", "cuda_driver", "xpu_runtime", "xpu_driver"), CallArguments),
+    **dict.fromkeys(("kernel", "gpu_memcpy", "gpu_memset", "cuda_sync"), WorkArguments),
     **dict.fromkeys(("gpu_user_annotation", "python_function", "overhead"), Arguments),
-    "cpu_instant_event": Memory,
+    "cpu_instant_event": MemoryArguments,
 }
 
 
-class Group(NamedTuple):
+class Category(NamedTuple):
     """The events of one category."""
 
     phase: str
@@ -46,7 +46,7 @@ class Group(NamedTuple):
     sites: Distinct  # of a name, a pid and a tid
     start_ns: Ints
     end_ns: Ints
-    details: Details
+    details: ArgumentColumns
 
     def routes(self) -> list[tuple[str, str | None, Label, Label, Label]]:
         return [(self.phase, self.category, name, pid, tid) for name, pid, tid in self.sites.values]
@@ -55,7 +55,7 @@ class Group(NamedTuple):
 def _shape(category: str, arguments: type[Arguments]) -> type[Struct]:
     """`janus` and `rank` are here so that janus's own traces and merged ones do not fit."""
     plain = defstruct("Plain", [("rank", None, None)], bases=(arguments,), module=__name__)
-    lasts = arguments is not Memory
+    lasts = arguments is not MemoryArguments
     fields: list[Any] = [
         ("ph", Literal["X"] if lasts else Literal["i"]),
         *((key, Label) for key in ("name", "pid", "tid")),
@@ -76,9 +76,9 @@ _PART_BYTES = 1 << 16
 _SITE = attrgetter("name", "pid", "tid")
 
 
-def decode_plain(array: bytes) -> list[list[Group] | bytes] | None:
+def decode_plain(array: bytes) -> list[list[Category] | bytes] | None:
     """Its stretches in order, with the unusual ones left as arrays. None if it cannot be cut."""
-    found: list[list[Group] | bytes] = []
+    found: list[list[Category] | bytes] = []
     events: list[Any] = []
     try:
         for part in smaller_arrays(array, _PART_BYTES):
@@ -92,24 +92,24 @@ def decode_plain(array: bytes) -> list[list[Group] | bytes] | None:
         return None
 
 
-def _groups(events: list[Any]) -> list[Group]:
+def _groups(events: list[Any]) -> list[Category]:
     by_shape = defaultdict(list)
     for event in events:
         by_shape[type(event)].append(event)
     return [_group(category, by_shape[x]) for category, x in _SHAPES.items() if x in by_shape]
 
 
-def _group(category: str, events: list[Any]) -> Group:
+def _group(category: str, events: list[Any]) -> Category:
     arguments, found = _ARGUMENTS[category], [event.args for event in events]
     start_ns = end_ns = _nanoseconds([event.ts for event in events])
-    if arguments is not Memory:
+    if arguments is not MemoryArguments:
         end_ns = start_ns + _nanoseconds([event.dur for event in events])
     if category == "kernel" and None in [args.stream for args in found]:
         raise ValueError("these may be sections")
     details = arguments.details(events, found)
     details = details._replace(rare=[(row, _as(arguments, args)) for row, args in details.rare])
     sites = Distinct.of(map(_SITE, events))
-    return Group(events[0].ph, category, arguments, sites, start_ns, end_ns, details)
+    return Category(events[0].ph, category, arguments, sites, start_ns, end_ns, details)
 
 
 def _as(arguments: type[Arguments], args: Struct) -> Arguments:

@@ -14,7 +14,7 @@ from janusmon.importers.chrome.general import PHASES, General
 from janusmon.importers.chrome.header import Header
 from janusmon.importers.chrome.kineto import Kineto, is_bookkeeping, kind_of
 from janusmon.importers.chrome.native import FACTS_EVENT, Native
-from janusmon.importers.chrome.plain import Group, decode_plain
+from janusmon.importers.chrome.plain import Category, decode_plain
 from janusmon.importers.chrome.processes import Processes
 from janusmon.importers.chrome.ranks import move_ranks_to_pids
 from janusmon.importers.chrome.records import (
@@ -94,7 +94,7 @@ class ChromeReader:
                     break
         stream.put_back(taken)
 
-    def _add_stretches(self, stretches: Sequence[list[Group] | bytes]) -> bool:
+    def _add_stretches(self, stretches: Sequence[list[Category] | bytes]) -> bool:
         """Adds all or nothing: every group must be Kineto's own, and every array whole."""
         try:
             found = [_EVENTS.decode(x) if isinstance(x, bytes) else [] for x in stretches]
