@@ -1,5 +1,7 @@
 """What else users of GPUs have at hand: each kind's name, and the way to a file that is read."""
 
+import codecs
+import json
 import re
 import shlex
 from typing import NamedTuple
@@ -107,7 +109,7 @@ _REFUSALS = (
         f"is in HDF5's or Arrow's format; if Nsight Systems wrote it, {_TO_SQLITE} REPORT.nsys-rep",
     ),
     _Refusal(
-        rb'PAR1|(?:\xef\xbb\xbf)?"?kind"?[,;\t]"?name"?[,;\t]"?start_ns',
+        rb'PAR1|"?kind"?[,;\t]"?name"?[,;\t]"?start_ns',
         "is a table for other tools, which janus cannot read back; open the run that it was "
         "made from, or what this writes: janus profile export RUN -o trace.json",
     ),
@@ -156,6 +158,8 @@ _REFUSALS = (
 def refuse_by_name(source: Input) -> None:
     """For a file that no reader takes. Returns if its kind is not known either."""
     head = source.head[: 1 << 16]
+    if head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        head = head.decode(json.detect_encoding(head), errors="replace").encode()
     for each in _REFUSALS:
         if (
             re.match(each.content, head, re.DOTALL)

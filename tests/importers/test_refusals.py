@@ -7,6 +7,7 @@ import json
 import lzma
 import pickle
 import random
+import re
 import tarfile
 import zipfile
 
@@ -70,11 +71,16 @@ KINDS = {
     "page": (b"\n\n<!DOCTYPE html><html>", "web page"),
     "program": (b"\x7fELF\2\1", "janus monitor '"),
 }
+TEXTS = {kind for kind, (content, _) in KINDS.items() if re.fullmatch(rb"[ -~\n]+", content)}
 
 
+@pytest.mark.parametrize("seed", [0, *(pytest.param(x, marks=pytest.mark.slow) for x in (1, 2))])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_file_is_named_by_its_content_whatever_it_is_called(tmp_path, kind):
-    rng, (content, says) = random.Random(kind), KINDS[kind]
+def test_a_file_is_named_by_its_content_whatever_it_is_called(tmp_path, kind, seed):
+    rng, (content, says) = random.Random(f"{kind} {seed}"), KINDS[kind]
+    if kind in TEXTS and seed:  # as PowerShell or Notepad saves it
+        text = content.decode().replace("\n", rng.choice(["\n", "\r\n"]))
+        content = text.encode(rng.choice(["utf-8-sig", "utf-16"]))
     path = tmp_path / f"my {{}} $run{rng.choice(['', '.json', '.csv', '.db', '.janus'])}"
     if kind != "tar" and rng.random() < 0.3:
         content = gzip.compress(content)

@@ -1,5 +1,6 @@
 """The dumps of PyTorch's flight recorder, as pickles or JSON: a file for each rank."""
 
+import json
 import math
 import os
 import re
@@ -44,7 +45,7 @@ class _Entry(Struct):
 
     process_group: tuple[_Text, _Text]
     profiling_name: _Text
-    time_created_ns: _Number
+    time_created_ns: _Number | Annotated[float, Meta(ge=0, lt=1 << 62)]  # as jq leaves it
     collective_seq_id: _Number | None = None
     seq_id: _Number | None = None  # its name before PyTorch 2.4
     record_id: _Number = 1
@@ -93,7 +94,11 @@ def _is_dump(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(256)
     keys = rb'\s*\{\s*"(comm_lib_version|nccl_version|nccl_comm_state|entries|pg_\w+|version)"'
-    return head.startswith(b"\x80") or re.match(keys, head) is not None
+    return head.startswith(b"\x80") or re.match(keys, _as_utf8(head)) is not None
+
+
+def _as_utf8(data: bytes) -> bytes:
+    return data.decode(json.detect_encoding(data), errors="replace").encode()
 
 
 def read_dumps(files: dict[int, Path]) -> tuple[list[GroupCalls], list[str]]:
@@ -136,6 +141,7 @@ def _load(path: Path) -> _Dump:
         raise ValueError(f"it is larger than {_MAX_BYTES >> 20} MiB")
     if data.startswith(b"\x80"):
         return msgspec.convert(plain_data(data), _Dump)
+    data = _as_utf8(data)
     if data.count(b"[") + data.count(b"{") > 10 * _MAX_ENTRIES:
         raise ValueError("it holds too much")
     return msgspec.json.decode(data, type=_Dump)
@@ -180,7 +186,7 @@ def _calls(rank: int, entries: list[_Entry], members: list[int]) -> Iterator[Ran
             rank,
             operation,
             None if pairs[at] else sequence,
-            entry.time_created_ns,
+            int(entry.time_created_ns),
             done[at],
             size_bytes=size_bytes,
             dtype=dtype,

@@ -13,6 +13,7 @@ from janusmon.importers.dumps.plain_pickle import plain_data
 from janusmon.model.errors import JanusError
 
 GROUPS = {"0": [0, 1, 2], "1": [1, 2]}
+NOW_NS = 1_767_000_000 * 10**9
 FRAMES = [
     {"name": "all_reduce", "filename": "/lib/torch/distributed/distributed_c10d.py", "line": 9},
     {"name": "step", "filename": "/home/me/train.py", "line": 41},
@@ -35,7 +36,9 @@ def entry(number, name="all_reduce", done=True, group="0", elements=16, **more):
 def write(folder, ranks, encode=lambda dump: pickle.dumps(dump, 2)):
     config = {name: {"name": name, "ranks": str(members)} for name, members in GROUPS.items()}
     for rank, entries in ranks.items():
-        listed = [x | {"record_id": at, "time_created_ns": at} for at, x in enumerate(entries)]
+        listed = [
+            x | {"record_id": at, "time_created_ns": NOW_NS + at} for at, x in enumerate(entries)
+        ]
         dump = {"version": "2.10", "pg_config": config, "entries": listed}
         (folder / f"comm_lib_trace_rank_{rank}").write_bytes(encode(dump))
 
@@ -57,7 +60,13 @@ def with_floats(dump):
     return json.dumps(json.loads(json.dumps(dump), parse_int=float)).encode()
 
 
-@pytest.mark.parametrize("encode", [pickle.dumps, lambda x: json.dumps(x).encode(), with_floats])
+def as_json(encoding):
+    return lambda dump: json.dumps(dump).encode(encoding)
+
+
+@pytest.mark.parametrize(
+    "encode", [pickle.dumps, with_floats, *map(as_json, ["utf-8", "utf-8-sig", "utf-16"])]
+)
 def test_the_rank_that_never_entered_is_named_with_the_others_line(encode, tmp_path):
     write(tmp_path, {0: STUCK, 1: STUCK[:1], 2: STUCK}, encode)
     (tmp_path / "node-1.log").write_text("not a dump")
