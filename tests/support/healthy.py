@@ -19,6 +19,8 @@ class Work(NamedTuple):
     launched: int
     corr: int
     size: int = 0  # of a copy
+    recorded: bool = True  # if not, a file has only the call
+    call_duration: int = 4
 
     @property
     def end(self):
@@ -26,13 +28,17 @@ class Work(NamedTuple):
 
     @property
     def call(self):
-        return "MemcpyAsync" if self.size else "LaunchKernel"
+        return "MemcpyAsync" if self.size else "LaunchKernel" if self.name else "StreamSynchronize"
 
 
 class Step(NamedTuple):
     start: int
     end: int
     work: list
+
+    def wait(self, corr):
+        """The call in which the host waits for the step's work."""
+        return Work("", 0, 0, 0, self.start + 50, corr, 0, False, self.end - self.start - 51)
 
 
 def healthy_steps(rng: random.Random, start=None, corr=1, count=None, like=None):

@@ -15,6 +15,8 @@ from janusmon.model.intervals import FOREVER_NS, Intervals
 
 # A copy or memset of no bytes, or between host buffers, leaves no record.
 _RUNS_KERNELS = re.compile(r"Launch|NDRange")
+_RUNS_KERNELS_OR_COPIES = re.compile(r"Launch|NDRange|Memcpy")
+_OF_DRIVER = re.compile(r"^cu[A-Z]")
 _CAPTURE = re.compile(r"Stream(?:Begin|End)Capture")
 _ANY_STREAM = -1
 _SOON_NS = 10**9  # a stream that is next used later than this is not taken to hold lost work
@@ -66,8 +68,12 @@ class _Holes(NamedTuple):
 class Absences:
     """Is shown one process's pieces, in order."""
 
-    def __init__(self, source: int, captures: Intervals, catalog: Catalog) -> None:
+    def __init__(
+        self, source: int, captures: Intervals, catalog: Catalog, untraced_copies: bool
+    ) -> None:
         self.lost = 0
+        self.lost_copies = 0  # which are known only if no copy at all was traced
+        self._needs_record = _RUNS_KERNELS_OR_COPIES if untraced_copies else _RUNS_KERNELS
         self.at_edges = 0  # launches before the first record or after the last, which are no loss
         self._source, self._captures, self._catalog = source, captures, catalog
         self._first_launch_ns = FOREVER_NS  # of recorded kernels
@@ -79,10 +85,13 @@ class Absences:
     def losses(self, events: Events, own: Mask, linked: Linked, timed: Mask) -> Iterator[Loss]:
         """`own` leaves out the piece's context, and `timed` the events that were set aside."""
         usable = timed[linked.rows]
-        launch_ns = events.start_ns[self._unanswered(events, own & timed, linked)]
+        rows = self._unanswered(events, own & timed, linked)
+        launch_ns = events.start_ns[rows]
+        of_kernels = matching(_RUNS_KERNELS, events.name[rows], self._catalog)
+        self.lost_copies += int(np.count_nonzero(~of_kernels))
         anywhere = np.full(len(launch_ns), _ANY_STREAM)
         untimed = _without_times(events, own, linked, timed)
-        lost = np.array([launch_ns, launch_ns, np.ones_like(launch_ns), anywhere])
+        lost = np.array([launch_ns, launch_ns, of_kernels, anywhere])
         holes, linked = np.concatenate([self._open, lost, untimed], axis=1), linked[usable]
         kernels = linked.work.kind == int(Kind.KERNEL)
         # Work that was launched after the last to start may still have been queued at the end.
@@ -118,15 +127,14 @@ class Absences:
         launches = (events.kind == int(Kind.LAUNCH)) & (events.corr != 0) & wanted
         launches[answered] = False
         rows = np.flatnonzero(launches)
-        rows = rows[matching(_RUNS_KERNELS, events.name[rows], catalog)]
+        rows = rows[matching(self._needs_record, events.name[rows], catalog)]
         if not len(rows):
             return rows
         # A graph that was traced whole has one record, which is not work.
         recorded = events.corr[~events.is_kind(*CALLS)]
         rows = rows[np.unique(events.corr[rows], return_index=True)[1]]
         rows = rows[find(events.corr[rows], recorded) < 0]
-        start_ns, captures = events.start_ns[rows], self._captures
-        rows = rows[captures.covered_before(start_ns + 1) == captures.covered_before(start_ns)]
+        rows = rows[_outside(self._captures, events.start_ns[rows])]
         if self._has_unlinked:  # some profilers do not link the work of some calls
             is_graph = matching(GRAPH, events.name[rows], catalog)
             rows = rows[np.isin(events.name[rows], self._answered) | (is_graph & (not unlinked))]
@@ -155,6 +163,38 @@ class Absences:
         table = np.array([np.add.reduceat(counts[order], firsts), start_ns[firsts], end_ns[lasts]])
         for count, first_ns, last_ns in table.T.tolist():
             yield Loss("dropped", count, self._source, first_ns, last_ns)
+
+
+class Shortfall:
+    """Launches that have no ids can still be more than their kernels, but it is unknown which."""
+
+    def __init__(self, captures: Intervals, catalog: Catalog) -> None:
+        self._captures, self._catalog = captures, catalog
+        self._launches = np.zeros(2, dtype=np.int64)  # a runtime's call may hold the driver's
+        self._kernels = self._untimed = 0
+
+    def see(self, events: Events, own: Mask, linked: Linked, timed: Mask, until_ns: int) -> None:
+        """Launches from `until_ns` on follow the last kernel, and are no loss."""
+        kernels = linked.rows[(linked.calls < 0) & linked.work.is_kind(Kind.KERNEL)]
+        self._kernels += int(np.count_nonzero(own[kernels]))
+        self._untimed += int(np.count_nonzero(own[kernels] & ~timed[kernels]))
+        calls = events[(events.kind == int(Kind.LAUNCH)) & (events.corr == 0) & own & timed]
+        wanted = matching(_RUNS_KERNELS, calls.name, self._catalog) & (calls.start_ns < until_ns)
+        names = calls.name[wanted & _outside(self._captures, calls.start_ns)]
+        self._launches += np.bincount(matching(_OF_DRIVER, names, self._catalog), minlength=2)
+
+    @property
+    def lost(self) -> int:
+        return max(int(self._launches.max()) - self._kernels, 0)
+
+    @property
+    def has_holes(self) -> bool:
+        return int(self._launches.max()) > self._kernels - self._untimed
+
+
+def _outside(spans: Intervals, times_ns: Ints) -> Mask:
+    found: Mask = spans.covered_before(times_ns + 1) == spans.covered_before(times_ns)
+    return found
 
 
 def _without_times(events: Events, own: Mask, linked: Linked, timed: Mask) -> Ints:

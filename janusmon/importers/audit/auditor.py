@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from janusmon.importers.audit import times
-from janusmon.importers.audit.absences import Absences, Captures
+from janusmon.importers.audit.absences import Absences, Captures, Shortfall
 from janusmon.importers.audit.held import HeldEvents
 from janusmon.importers.audit.linked import NO_TIME, Linked
+from janusmon.importers.audit.mixtures import is_mixture
 from janusmon.model.events import CALLS, RANGES, WORK, Events, Kind, Mask, stable_order
 from janusmon.model.facts import Loss, Notice
 from janusmon.model.intervals import FOREVER_NS, Intervals, Window
@@ -21,6 +22,7 @@ _MAX_CUTS = 1024  # from one piece; more make one stretch of doubt
 class Auditor:
     def __init__(self, writer: Writer) -> None:
         self.may_stop_early = False  # the file says that its device records may
+        self.may_lack_calls = False  # their table may be cut short, in whatever order it was
         self._writer = writer
         self._catalog = writer.catalog
         self._held = HeldEvents()
@@ -28,6 +30,10 @@ class Auditor:
         self._host = Window(FOREVER_NS, -FOREVER_NS)
         self._synced_ns = -FOREVER_NS  # when the last wait began
         self._worked_ns: dict[int, int] = {}  # by source, the last end of its work
+        self._last_kernel_ns = -FOREVER_NS  # its start
+        self._has_copies = False
+        self._shortfalls: dict[int, Shortfall] = {}  # by source
+        self._mixtures: set[int] = set()  # sources
         self._set_aside = self._cut = 0
 
     def add(self, events: Events) -> None:
@@ -43,6 +49,11 @@ class Auditor:
             events = events[held]
             syncs = events.kind == int(Kind.SYNC)
             self._synced_ns = int(events.start_ns.max(where=syncs, initial=self._synced_ns))
+            kernels = events.kind == int(Kind.KERNEL)
+            self._last_kernel_ns = int(
+                events.start_ns.max(where=kernels, initial=self._last_kernel_ns)
+            )
+            self._has_copies |= bool((events.kind == int(Kind.COPY)).any())
             self._captures.see(events)
             self._held.add(events)
 
@@ -55,6 +66,7 @@ class Auditor:
     def close(self, api: str | None) -> None:
         body, captures = times.Body(self._held.sampled_starts_ns()), self._captures.by_source()
         absences: dict[int, Absences] = {}
+        untraced_copies = api == "rocm" and not self._has_copies  # rocprofv3 must be asked for them
         for events, own, begins in self._held.pieces():
             if begins:  # a block that mixed the run's end with its start would span it all
                 self._writer.flush()
@@ -65,7 +77,8 @@ class Auditor:
                 rows = slice(None) if order is None else order[sources[order] == source]
                 if source not in absences:
                     during = captures.get(source, Intervals.empty())
-                    absences[source] = Absences(source, during, self._catalog)
+                    absences[source] = Absences(source, during, self._catalog, untraced_copies)
+                    self._shortfalls[source] = Shortfall(during, self._catalog)
                 self._audit(source, events[rows], own[rows], body, api, absences[source])
         end_ns = max([self._host.end_ns, *self._worked_ns.values()])
         for source, each in absences.items():
@@ -73,6 +86,10 @@ class Auditor:
                 self._writer.lose(loss)
             if self.may_stop_early and (worked_ns := self._worked_ns.get(source, end_ns)) < end_ns:
                 self._writer.lose(Loss("dropped", 0, source, worked_ns, end_ns))
+            if (shortfall := self._shortfalls[source]).has_holes or source in self._mixtures:
+                self._writer.lose(
+                    Loss("dropped", shortfall.lost, source, self._host.start_ns, end_ns)
+                )
         self._tell(list(absences.values()))
 
     def _audit(
@@ -98,6 +115,15 @@ class Auditor:
                 events.end_ns[left.rows] = end_ns
                 self._doubt(source, left.work[cut & own[left.rows]])
         timed[left.rows[times.endless(left, self._host, self._synced_ns, self._catalog)]] = False
+        if api in _IN_ORDER:
+            until_ns = (
+                FOREVER_NS if self._last_kernel_ns == -FOREVER_NS else self._last_kernel_ns + 1
+            )
+            self._shortfalls[source].see(events, own, linked, timed, until_ns)
+        if self.may_lack_calls and (left.calls >= 0).any():
+            self._doubt_steps(source, left.work[(left.calls < 0) & (left.work.corr != 0)])
+        if is_mixture(events):
+            self._mixtures.add(source)
         for loss in absences.losses(events, own, linked, timed):
             self._writer.lose(loss)
         self._set_aside += int(np.count_nonzero(own & had_time & ~timed))
@@ -125,6 +151,12 @@ class Auditor:
         for start_ns, end_ns in pairs if len(pairs) <= _MAX_CUTS else [(pairs[0][0], pairs[-1][1])]:
             self._writer.lose(Loss("dropped", 0, source, start_ns, end_ns))
 
+    def _doubt_steps(self, source: int, unlaunched: Events) -> None:
+        """Where launches are gone so are waits, and a wait that is gone makes one step of two."""
+        if len(unlaunched):
+            times_ns = int(unlaunched.start_ns.min()), int(unlaunched.end_ns.max())
+            self._writer.lose(Loss("dropped", 0, source, *times_ns))
+
     def _tell(self, absences: list[Absences]) -> None:
         if self._set_aside:
             self._writer.lose(Loss("untimed", self._set_aside))
@@ -133,6 +165,25 @@ class Auditor:
             (
                 sum(each.lost for each in absences),
                 f"Launches whose kernels the profiler lost: {{:,}}. {missing}",
+                True,
+            ),
+            (
+                sum(each.lost for each in self._shortfalls.values()),
+                "Kernels that were launched but have no record: {:,}. The trace does not say "
+                "which, so all idle time counts as missing.",
+                True,
+            ),
+            (
+                sum(each.lost_copies for each in absences),
+                f"Calls that copy memory, in a trace with no record of any copy: {{:,}}. {missing} "
+                "rocprofv3 records copies with --memory-copy-trace.",
+                False,
+            ),
+            (
+                len(self._mixtures),
+                "The launches of several processes seem to be merged under one pid, since their "
+                "ids repeat. Devices may be mixed up, and idle time counts as missing. Open each "
+                "process's own trace instead, or their folder.",
                 True,
             ),
             (

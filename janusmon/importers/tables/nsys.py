@@ -19,6 +19,7 @@ class NsysTables:
         self._target = target
         self._devices: dict[str, int] = {}
         self._launchers: set[Ident] = set()
+        self._migrations = 0
         target.api = "cuda"
         target.set_origin("nsys-csv")
 
@@ -42,13 +43,23 @@ class NsysTables:
     def finish(self) -> None:
         """The table of work does not say which process did it."""
         target = self._target
+        if self._migrations:
+            target.notify(
+                f"Migrations of managed memory: {self._migrations:,}. They may look hidden while a "
+                "kernel waits for them, and CSV does not say which followed a page fault. To see "
+                "that, open what this writes: nsys export --type=sqlite",
+                warning=True,
+            )
         target.check_unmixed(target.source(), self._launchers)
         if len(self._launchers) == 1 and isinstance(pid := self._launchers.pop(), int):
             target.describe_source(target.source(), pid=pid)
 
     def _work(self, row: Sheet, name: str, event: Event) -> Event:
         target = self._target
-        if (transfer := _TRANSFER.fullmatch(usual_form(name))) is None:
+        transfer = _TRANSFER.search(usual_form(name))
+        if transfer is None and row.text("srcmemkd"):  # its name is cut short or was edited
+            event = event._replace(kind=Kind.COPY, value=row.size_bytes("bytes"))
+        elif transfer is None:
             grid, block = row.three("grd"), row.three("blk")
             attrs = target.attributes(
                 grid=grid if min(grid) else None,
@@ -60,9 +71,10 @@ class NsysTables:
             name, event = "Memset", event._replace(kind=Kind.MEMSET, value=row.size_bytes("bytes"))
         else:
             way = re.sub("-", "", transfer[3]).replace("Array", "Device").replace("Peer", "P")
-            flags = copy_flags(f"{way} {row.text('srcmemkd')} {row.text('dstmemkd')}")
+            flags = copy_flags(usual_form(f"{way} {row.text('srcmemkd')} {row.text('dstmemkd')}"))
             flags &= Flag.DIRECTION if transfer[1] else 0xFF
             name, size = f"Memcpy {direction_name(flags)}", row.size_bytes("bytes")
+            self._migrations += bool(transfer[1])
             attrs = target.attributes(migration=bool(transfer[1]) or None)
             event = event._replace(kind=Kind.COPY, flags=flags, attrs=attrs, value=size)
         device = self._device(row.text("device"))

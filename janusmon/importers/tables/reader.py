@@ -38,7 +38,7 @@ class _Tables:
         if source.head.strip() and not is_table(source.head):
             raise Unreadable("does not have the columns that its name promises")
         with source.on_disk() as path:
-            sheet = Sheet(path, source.head, self._target, self._options.time_unit)
+            sheet = Sheet(path, source, self._target, self._options.time_unit)
             for _ in sheet.rows():
                 table = sheet.names.table
                 wanted = NsysTables if table.name.startswith("NSYS") else RocprofTables

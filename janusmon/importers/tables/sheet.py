@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from janusmon.importers.input import Unreadable
+from janusmon.importers.input import Input, Unreadable
 from janusmon.importers.tables.headers import (
     ColumnNames,
     TraceTable,
@@ -49,11 +49,11 @@ class Sheet:
     names: ColumnNames
 
     def __init__(
-        self, path: Path, head: bytes, target: ImportWriter, time_unit: str | None
+        self, path: Path, source: Input, target: ImportWriter, time_unit: str | None
     ) -> None:
-        self._path = path
-        self._encoding = encoding_of(head)
-        self._delimiter = delimiter_of(head) or ","
+        self._path, self._name = path, source.path.name
+        self._encoding = encoding_of(source.head)
+        self._delimiter = delimiter_of(source.head) or ","
         self._target = target
         self._time_unit = time_unit
         self._cells: list[str] = []
@@ -62,8 +62,8 @@ class Sheet:
 
     def rows(self) -> Iterator[None]:
         """A file may hold several tables, with titles and empty rows between them."""
-        names, after_title = None, True
-        for line, cells in self._read():
+        names, after_title, is_unended = None, True, False
+        for line, cells, is_unended in self._read():
             self._line = line
             is_title = len(cells) - cells.count("") <= 1
             is_text = not any(cell[:1].isdigit() for cell in cells)
@@ -71,13 +71,21 @@ class Sheet:
                 names = found  # None for a table of another kind
             elif names and any(cells[names.width :]):
                 raise self._fault("has more cells than there are columns; is a name not quoted?")
-            elif names and is_text and not _UNITS_NS.keys().isdisjoint(cells):  # a row of units
+            elif names and is_text and _is_row_of_units(cells):
                 below = {x: cells[at] for x, at in names.places.items() if at < len(cells)}
+                below = {x: unit for x, unit in below.items() if unit not in _EMPTY}
                 names.units.update({x: unit for x, unit in below.items() if not names.units[x]})
+            elif names and is_unended and len(cells) < names.width:
+                self._target.lose("skipped", 1)  # its last cell may be half a number
             elif names and not (is_title and is_text):
                 self.names, self._cells = names, cells + [""] * (names.width - len(cells))
                 yield
             after_title = is_title
+        if is_unended:  # profilers and spreadsheets end even the last line
+            self._target.auditor.may_lack_calls = True
+            self._target.notify(
+                f"{self._name} has no line break at its end, so it may be cut short.", warning=True
+            )
         if _FINE_ENOUGH_NS < self._finest_ns < TIME_LIMIT_NS:
             self._target.notify(
                 f"The times in {self._target.writer.info.title} are rounded to "
@@ -85,13 +93,16 @@ class Sheet:
                 warning=True,
             )
 
-    def _read(self) -> Iterator[tuple[int, list[str]]]:
-        size = self._path.stat().st_size
+    def _read(self) -> Iterator[tuple[int, list[str], bool]]:
+        """The last value says that the file ends before the row's line does."""
+        size, last = self._path.stat().st_size, ""
         with self._path.open(encoding=self._encoding, errors="replace", newline="") as file:
-            reader = csv.reader(file, delimiter=self._delimiter, skipinitialspace=True)
+            reader = csv.reader(
+                ((last := text) for text in file), delimiter=self._delimiter, skipinitialspace=True
+            )
             try:
                 for cells in reader:
-                    yield reader.line_num, [cell.strip() for cell in cells]
+                    yield reader.line_num, [x.strip() for x in cells], last[-1] not in "\r\n"
                     if reader.line_num % _PROGRESS_LINES == 0:
                         self._target.on_progress(os.lseek(file.fileno(), 0, os.SEEK_CUR) / size)
             except csv.Error as error:
@@ -170,11 +181,17 @@ class Sheet:
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """As the cells that allow only one show it."""
-        found = (readings(cell) for _, cells in self._read() for cell in cells)
+        found = (readings(cell) for _, cells, _ in self._read() for cell in cells)
         return set(islice((next(iter(each)) for each in found if len(each) == 1), _ENOUGH_CELLS))
 
     def _fault(self, what: str) -> Unreadable:
         return Unreadable(f"at line {self._line} {what}")
+
+
+def _is_row_of_units(cells: list[str]) -> bool:
+    return not _UNITS_NS.keys().isdisjoint(cells) or all(
+        cell in _EMPTY or cell.lower() in _UNITS_BYTES for cell in cells
+    )
 
 
 def _is_whole(cell: str) -> bool:

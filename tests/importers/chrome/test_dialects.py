@@ -26,7 +26,9 @@ def rocprof_v1(work, rng):
         events.append(span(name, str(start), str(duration), section, lane) | {"args": args})
 
     for each in work:
-        add(f"hip{each.call}", each.launched, 4, 2, 4100)
+        add(f"hip{each.call}", each.launched, each.call_duration, 2, 4100)
+        if not each.recorded:
+            continue
         name, section = (f"Copy{WAYS[each.name]}", 1) if each.size else (each.name, 6 + gpu)
         add(name, each.start, each.duration, section, each.stream, **{"dev-id": gpu})
         add("<barrier packet>", each.end, 1, 518 + gpu, each.stream)
@@ -59,16 +61,19 @@ def unitrace(work, rng):
     events.append(label(f"{rank}DEVICE<node0>{rng.choice(['', '[Max] '])}0:3a:0:0 #0", GPU))
     for each in work:
         call = "zeCommandListAppend" + ("MemoryCopy" if each.size else "LaunchKernel")
+        call = call if each.name else "zeCommandListHostSynchronize"
         name = f"{each.name}[SIMD32 {{8; 1; 1}} {{256; 1; 1}}]"
         if each.size:
             name = f"{call}({each.name.replace('to', '2')})[{each.size}]"
         flow = {"name": "dep", "cat": f"Flow_H2D_{each.corr}_0", "id": each.corr}
         events += [
-            span(call, each.launched, 4, 4100, 4100, "cpu_op"),
+            span(call, each.launched, each.call_duration, 4100, 4100, "cpu_op"),
+            flow | {"ph": "s", "ts": each.launched, "pid": 4100, "tid": 4100},
+        ]
+        events += each.recorded * [
             span(
                 name, each.start, each.duration, GPU, GPU - each.stream, "gpu_op", id=str(each.corr)
             ),
-            flow | {"ph": "s", "ts": each.launched, "pid": 4100, "tid": 4100},
             flow | {"ph": "t", "ts": each.start, "pid": GPU, "tid": GPU - each.stream},
         ]
     return events

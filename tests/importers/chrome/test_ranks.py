@@ -67,6 +67,18 @@ def test_ranks_that_are_not_marked_get_a_warning_and_no_finding(tmp_path, seed):
     assert findings(store) == []
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
+def test_ranks_that_share_even_a_pid_get_a_warning_and_no_finding(tmp_path, seed):
+    def merge(events, rank):
+        return [x | {"args": x["args"] | {"device": rank * (seed % 2)}} for x in events]
+
+    _, work, events = ranks_of(random.Random(seed), merge)
+    store = read(tmp_path / "t", events)
+    assert any("merged under one pid" in x.text for x in store.notices if x.warning)
+    assert (len(store.events(kinds=WORK)), findings(store)) == (len(work), [])
+
+
 def test_a_rank_in_the_arguments_of_only_some_events_splits_nothing(tmp_path):
     steps = healthy_steps(random.Random(0))
     events = kineto_events(steps)

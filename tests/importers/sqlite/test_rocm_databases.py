@@ -61,7 +61,10 @@ def rocpd(tables, rank, work, _):
     }
     for each in work:
         name, called = add("string", string=f"hip{each.call}"), event("HIP_RUNTIME_API", each.corr)
-        add("region", **host, **times(each.launched, 4), name_id=name, event_id=called)
+        when = times(each.launched, each.call_duration)
+        add("region", **host, **when, name_id=name, event_id=called)
+        if not each.recorded:
+            continue
         row = host | times(each.start, each.duration) | {"stream_id": each.stream}
         row["event_id"] = event("WORK", each.corr)
         if each.size:
@@ -87,7 +90,10 @@ def rpd(tables, rank, work, is_new):
         return add("api", pid=4100 + rank, tid=4100 + rank, **times(start, duration), **texts)
 
     for each in work:
-        api, name, sort = call(f"hip{each.call}", each.launched, 4), each.name, "KernelExecution"
+        api = call(f"hip{each.call}", each.launched, each.call_duration)
+        if not each.recorded:
+            continue
+        name, sort = each.name, "KernelExecution"
         if each.size:
             name, sort = "", "Memcpy" if is_new else "Copy" + "To".join(WAYS[each.name])
             add("copyapi", api_ptr_id=api, size=each.size, kind=1 + (each.name == "DtoH"))
@@ -119,6 +125,18 @@ def test_a_healthy_run_is_read_right_in_any_order(tmp_path, write, seed):
     assert_read_right(store, work, devices=ranks)
     assert sorted(x.pid for x in store.catalog.sources) == list(range(4100, 4100 + ranks))
     assert [name for name, *_ in timeline(store, Kind.RANGE)] == ["solve"] * ranks
+
+
+def test_records_that_are_still_in_the_log_get_a_warning(tmp_path):
+    path, _ = database(tmp_path / "t", rpd, random.Random(0), 1)
+    with closing(sqlite3.connect(path, isolation_level=None)) as profiler:
+        profiler.execute("PRAGMA journal_mode = WAL")
+        profiler.execute("INSERT INTO rocpd_string (id, string) VALUES (1, 'late')")
+        store = read(path)
+        assert "t-wal holds records that were not read" in store.notices[0].text
+        assert not store.quality().complete
+        profiler.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        assert read(path).notices == []
 
 
 def test_no_environment_or_argument_of_a_process_is_kept(tmp_path):

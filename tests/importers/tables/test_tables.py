@@ -34,7 +34,8 @@ def nsys(work, rng):
             row |= {"Name": f"[CUDA memcpy {way}]", "GrdX": none}
             row[f"Bytes ({size_unit})"] = scaled(each.size // 1000, size_places)
         call = {"Name": f"cuda{each.call}", "CorrID": each.corr, "Pid": 4100, "Tid": 4100}
-        for table, cells, times in ((gpu, row, each[1:3]), (calls, call, (each.launched, 4))):
+        rows = [(calls, call, (each.launched, each.call_duration))]
+        for table, cells, times in rows + [(gpu, row, each[1:3])] * each.recorded:
             names = f"Start ({unit})", f"Duration ({unit})"
             table.append({x: scaled(y, places) for x, y in zip(names, times, strict=True)} | cells)
     return {"r_cuda_gpu_trace.csv": gpu, "r_cuda_api_trace.csv": calls}
@@ -50,14 +51,14 @@ def rocprofv3(work, rng):
             return ends | {"Correlation_Id": each.corr}
 
         row = times(each.start, each.duration)
-        if each.size:
+        if each.size and each.recorded:
             sides = [agent(4 if side == "Device" else 0) for side in WAYS[each.name]]
             row |= {"Source_Agent_Id": sides[0], "Destination_Agent_Id": sides[1]}
             copies.append(row | {"Direction": "_TO_".join(WAYS[each.name]).upper()})
-        else:
+        elif each.recorded:
             kernels.append(row | {"Agent_Id": agent(4), "Queue_Id": 1, "Kernel_Name": each.name})
         call = {"Domain": "HIP_RUNTIME_API", "Function": f"hip{each.call}", "Thread_Id": 9}
-        calls.append(times(each.launched, 4) | call)
+        calls.append(times(each.launched, each.call_duration) | call)
     tables = {"kernel": kernels, "memory_copy": copies, "hip_api": calls}
     return {f"9_{name}_trace.csv": rows for name, rows in tables.items()}
 
@@ -165,6 +166,25 @@ def test_a_row_of_units_and_a_no_break_space_change_nothing(table):
     store = table("Start,Duration,Strm,Name\nms,us,,\n2,5,7,[CUDA\u00a0memset]\n")
     assert timeline(store, Kind.MEMSET) == [("Memset", 2_000_000, 2_005_000)]
     assert store.quality().skipped == 0
+
+
+def test_a_row_of_only_some_units_is_no_event(table):
+    store = table(f"{HEADER}-,-,MB,,,,-,\n1,5,,,,G,7,k\n")
+    assert (timeline(store), store.quality().skipped) == ([("k", 1, 6)], 0)
+
+
+@pytest.mark.parametrize(("last", "copies"), [("9,5,4,Pinned,Device,G,7,[CUDA mem", 1), ("9,5", 0)])
+def test_a_last_row_that_is_cut_short_is_no_kernel(table, last, copies):
+    store = table(f"{HEADER}1,5,,,,G,7,k\n{last}")
+    assert timeline(store, Kind.KERNEL) == [("k", 1, 6)]
+    assert len(timeline(store, Kind.COPY)) == copies
+    assert ["t.csv has no line break" in x.text for x in store.notices if x.warning] == [True]
+
+
+def test_migrations_are_named_since_their_cause_is_unknown(table):
+    moved = "2,5,1,Pageable,Managed,G,,[CUDA Unified Memory memcpy HtoD]\n"
+    (notice,) = table(f"{HEADER}1,9,,,,G,7,k\n{moved}").notices
+    assert "Migrations of managed memory: 1." in notice.text
 
 
 def test_coarse_times_and_rows_with_no_event_are_reported(table):
