@@ -6,6 +6,7 @@
 
 #include "library.h"
 #include "state.h"
+#include "ticker.h"
 #include "uuid.h"
 
 #define KEYS                                                                                       \
@@ -111,7 +112,7 @@ void device_reported(const CUpti_ActivityDevice5 *record) {
 static void describe(uint32_t ordinal, int64_t *values) {
     pthread_t thread;
     if (libcuda && !janus_start_thread(&thread, ask_driver, &from_driver[ordinal]))
-        join_within(thread, 2);
+        janus_join_within(thread, 2);
     if (atomic_load(&from_driver[ordinal].ready))
         memcpy(values, from_driver[ordinal].values, FIELDS * sizeof *values);
     else if (atomic_load(&from_cupti[ordinal].ready))

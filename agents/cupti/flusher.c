@@ -5,6 +5,7 @@
 #include "library.h"
 #include "state.h"
 #include "submissions.h"
+#include "ticker.h"
 
 #define PERIOD_NS (100 * MILLISECOND)
 #define DRAIN_NS (3 * SECOND)
@@ -12,10 +13,7 @@
 #define SILENT_PERIODS 10 /* after this many, the records are going to somebody else */
 #define PERIODS_BETWEEN_RETRIES 50
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t wake;
-static bool started, stopping;
-static pthread_t thread;
+static struct janus_ticker ticker;
 
 static void say_displaced(void) {
     if (!device_failed)
@@ -37,22 +35,11 @@ static bool must_force(void) {
     return buffers_lent().count > MAX_LENT_BUFFERS || submissions_need_forcing();
 }
 
-static bool pause_for_period(void) {
-    int64_t until_ns = janus_now() + PERIOD_NS;
-    struct timespec until = {until_ns / SECOND, until_ns % SECOND};
-    pthread_mutex_lock(&lock);
-    while (!stopping && !pthread_cond_timedwait(&wake, &lock, &until)) {
-    }
-    bool go_on = !stopping;
-    pthread_mutex_unlock(&lock);
-    return go_on;
-}
-
 static void *keep_flushing(void *unused) {
     pthread_setname_np(pthread_self(), "janus-cupti");
     become_flusher();
     int64_t flushed_ns = janus_now(), contact_ns = 0;
-    for (uint64_t silent = 0; pause_for_period() && atomic_load(&tracing);) {
+    for (uint64_t silent = 0; janus_ticker_wait(&ticker, PERIOD_NS) && atomic_load(&tracing);) {
         int64_t now_ns = janus_now();
         bool forced = false;
         /* Once displaced we would be flushing the other profiler's buffers, and using them up. */
@@ -78,29 +65,9 @@ static void *keep_flushing(void *unused) {
     return unused;
 }
 
-bool flusher_start(void) {
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&wake, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-    stopping = false;
-    return started = !janus_start_thread(&thread, keep_flushing, NULL);
-}
+bool flusher_start(void) { return janus_ticker_start(&ticker, keep_flushing); }
 
-bool flusher_stop(void) {
-    if (!started)
-        return true;
-    started = false;
-    pthread_mutex_lock(&lock);
-    stopping = true;
-    pthread_cond_signal(&wake);
-    pthread_mutex_unlock(&lock);
-    if (!join_within(thread, 5))
-        return false;
-    pthread_cond_destroy(&wake);
-    return true;
-}
+bool flusher_stop(void) { return janus_ticker_stop(&ticker); }
 
 void flusher_drain(void) {
     int64_t began_ns = janus_now();

@@ -10,16 +10,6 @@ _Atomic int64_t period_began_ns;
 
 static _Atomic uint32_t flusher_id;
 
-bool join_within(pthread_t thread, time_t seconds) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += seconds;
-    if (!pthread_timedjoin_np(thread, NULL, &deadline))
-        return true;
-    pthread_detach(thread);
-    return false;
-}
-
 void become_flusher(void) { atomic_store(&flusher_id, (uint32_t)syscall(SYS_gettid)); }
 
 bool is_flusher(uint32_t thread_id) {

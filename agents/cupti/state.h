@@ -13,8 +13,6 @@ extern atomic_bool subscribed;
 /* A call has returned an error that ends all device work. */
 extern atomic_bool device_failed;
 
-bool join_within(pthread_t thread, time_t seconds);
-
 /* The flusher's own overhead is not the program's. */
 void become_flusher(void);
 bool is_flusher(uint32_t thread_id);
