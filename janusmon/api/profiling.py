@@ -27,7 +27,7 @@ from janusmon.capture.launcher.environment import launcher_rank
 from janusmon.exporters.formats import export, format_of
 from janusmon.model.errors import JanusError
 from janusmon.model.events import Kind
-from janusmon.model.intervals import Window
+from janusmon.model.intervals import FOREVER_NS, Window
 from janusmon.recording.files import FileMedium
 from janusmon.report.contents.profile import report
 from janusmon.report.formats import render
@@ -37,7 +37,6 @@ from janusmon.store.store import Store
 
 State = Literal["ready", "running", "stopped"]
 
-_FOREVER_NS = 1 << 62
 _COUNTED = [kind for kind in Kind if kind not in (Kind.GAUGE, Kind.STACK)]
 
 # A process is in one run at a time, so profiles start and stop one at a time.
@@ -227,7 +226,7 @@ class _Running:
         self.sources = undo.enter_context(
             ExitStack()
         )  # of events, which give their last on closing
-        self.window = Window(time.monotonic_ns(), _FOREVER_NS)
+        self.window = Window(time.monotonic_ns(), FOREVER_NS)
         self._settled_ns = 0
 
     def event_count(self) -> int:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from msgspec import Struct, field
 
 from janusmon.importers.json_stream import JsonStream
+from janusmon.importers.memo import Memo
 from janusmon.importers.naming import call_kind, copy_flags, grid_in_blocks
 from janusmon.importers.spill import Spill
 from janusmon.importers.target import Ident, ImportWriter, int64
@@ -116,7 +117,7 @@ class _Process:
         self._messages: dict[int, str] = {}
         self._records: defaultdict[str, Spill[_Record]] = defaultdict(lambda: Spill(_Record))
         self._devices: dict[int, int] = {}
-        self._shapes: dict[_Dispatch, int] = {}
+        self._shapes = Memo(self._shape)
 
     def read(self, stream: JsonStream) -> None:
         for key in stream.members():
@@ -169,7 +170,7 @@ class _Process:
             info = record.dispatch_info
             kind, name = Kind.KERNEL, self._symbols.get(info.kernel_id, f"kernel {info.kernel_id}")
             lane = self._stream(source, info.agent_id, (record.stream_id or info.queue_id).handle)
-            attrs, value = self._shape(info), UNKNOWN_BYTES
+            attrs, value = self._shapes[info], UNKNOWN_BYTES
         elif table == "memory_copy":
             kind, name, value = Kind.COPY, self._operation(record), record.bytes
             flags = copy_flags(name)
@@ -195,14 +196,12 @@ class _Process:
             return f"operation {record.operation} of kind {record.kind}"
 
     def _shape(self, info: _Dispatch) -> int:
-        if info not in self._shapes:
-            group, grid = info.workgroup_size, info.grid_size
-            block = [group.x, group.y, group.z]
-            blocks = grid_in_blocks((grid.x, grid.y, grid.z), block)
-            self._shapes[info] = self._target.attributes(
-                grid=blocks, block=blocks and block, shared_bytes=info.group_segment_size
-            )
-        return self._shapes[info]
+        group, grid = info.workgroup_size, info.grid_size
+        block = [group.x, group.y, group.z]
+        blocks = grid_in_blocks((grid.x, grid.y, grid.z), block)
+        return self._target.attributes(
+            grid=blocks, block=blocks and block, shared_bytes=info.group_segment_size
+        )
 
     def _stream(self, source: int, agent_id: _Handle, stream: Ident) -> int:
         target, handle = self._target, agent_id.handle

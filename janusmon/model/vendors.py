@@ -104,7 +104,10 @@ def vendor_of_error(name: str) -> Vendor:
     return Vendor()
 
 
+def is_gpu(device: Device) -> bool:
+    return vendor_of(device).apart_from_host or "warp_size" in device.properties
+
+
 def computes_on_host(device: Device) -> bool:
     """Whether the host's own cores are the device, so that its kernels wait for them too."""
-    is_gpu = vendor_of(device).apart_from_host or "warp_size" in device.properties
-    return bool(device.properties.get("unified_memory")) and not is_gpu
+    return bool(device.properties.get("unified_memory")) and not is_gpu(device)

@@ -16,7 +16,7 @@ from janusmon.exporters.contents import facts_of
 from janusmon.exporters.recording import adopt
 from janusmon.model.events import Events, Kind
 from janusmon.model.facts import End, Notice, Progress
-from janusmon.model.intervals import Window
+from janusmon.model.intervals import FOREVER_NS, Window
 from janusmon.store.store import Store
 
 _TICK_S = 0.05
@@ -74,7 +74,7 @@ class Replay:
         for window, waiting in self._slices():
             now_ns = window.start_ns
             while now_ns < window.end_ns:
-                elapsed_ns = min((time.monotonic_ns() - began_ns) * self._speed, 1 << 62)
+                elapsed_ns = min((time.monotonic_ns() - began_ns) * self._speed, FOREVER_NS)
                 now_ns = min(self._extent.start_ns + int(elapsed_ns), window.end_ns)
                 begun = int(np.searchsorted(waiting.start_ns, now_ns))
                 self._advance(waiting[:begun], now_ns)

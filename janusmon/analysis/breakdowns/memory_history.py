@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 
 from janusmon.analysis.breakdowns.attribution import launching_ranges
 from janusmon.analysis.common.columns import groups
-from janusmon.analysis.common.selection import SLICE_EVENTS
 from janusmon.analysis.loaded_window import LoadedWindow
-from janusmon.analysis.totals.memory import by_space
+from janusmon.analysis.totals.memory import in_slices
 from janusmon.model.events import Ints, Kind, direction_name, memory_kind
-from janusmon.model.intervals import Window
 from janusmon.store.store import Store
 
 _STRETCHES = 600
@@ -51,12 +49,9 @@ def outline(x: Ints, y: NDArray[Any]) -> Ints:
 
 def histories(store: Store) -> list[History]:
     """Largest peak first. Every peak is kept, however many allocations there are."""
-    whole = store.extent([Kind.MEMORY])
-    if whole is None:
-        return []
     found: defaultdict[tuple[str, str], Ints] = defaultdict(lambda: np.zeros((2, 0), np.int64))
-    for part in store.slices(Window(whole.start_ns, whole.end_ns + 1), SLICE_EVENTS, [Kind.MEMORY]):
-        for (_, owner, space), own in by_space(store.events(part, [Kind.MEMORY]), store.catalog):
+    for _, spaces in in_slices(store):
+        for (_, owner, space), own in spaces.items():
             points = found[owner, space]
             level_bytes = points[1, -1:].sum() + np.cumsum(own.value)
             points = np.append(points, [own.start_ns, level_bytes], axis=1)

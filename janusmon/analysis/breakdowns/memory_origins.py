@@ -13,9 +13,9 @@ from janusmon.analysis.device.launches import Submitted
 from janusmon.analysis.host.stacks import Host
 from janusmon.analysis.operators.forest import Forest
 from janusmon.analysis.operators.placing import Placer
-from janusmon.analysis.totals.memory import by_space
+from janusmon.analysis.totals.memory import in_slices
 from janusmon.model.events import RANGES, Events, Ints, Kind
-from janusmon.model.intervals import Window
+from janusmon.model.intervals import FOREVER_NS, Window
 from janusmon.store.store import Store
 
 _SPANS = (*RANGES, Kind.FRAME)
@@ -46,11 +46,7 @@ def unfreed(changes: Events) -> Events:
 
 def alive_at_peak(store: Store, space: MemorySpace) -> Events:
     alive, level_bytes = Events.empty(), 0
-    whole = store.extent([Kind.MEMORY]) or Window(0, 0)
-    for part in store.slices(
-        Window(whole.start_ns, space.peak_at_ns + 1), SLICE_EVENTS, [Kind.MEMORY]
-    ):
-        found = dict(by_space(store.events(part, [Kind.MEMORY]), store.catalog))
+    for _, found in in_slices(store, Window(-FOREVER_NS, space.peak_at_ns + 1)):
         own = found.get((space.device, space.owner, space.space), Events.empty())
         levels = level_bytes + np.cumsum(own.value)
         if (levels >= space.peak_bytes).any():  # A free may have the very time of the peak.
@@ -112,10 +108,10 @@ def _threads(host: Host, spans: Events, made: Events) -> Ints:
     """The lane that each allocation names, or else the one that began something last; or -1."""
     catalog, found = host.catalog, np.full(len(made), -1, dtype=np.int64)
     named = looked_up(made.attrs, lambda attrs: catalog.attrs[attrs].get("thread", -1))
-    latest_ns = np.full(len(made), -(1 << 62))
+    latest_ns = np.full(len(made), -FOREVER_NS)
     for lane in np.unique(spans.lane).tolist():
         tree = host.tree(lane, *RANGES)
-        began_ns = np.append(tree.spans.start_ns, -(1 << 62))[tree.innermost(made.start_ns)]
+        began_ns = np.append(tree.spans.start_ns, -FOREVER_NS)[tree.innermost(made.start_ns)]
         chosen = np.where(named < 0, began_ns > latest_ns, named == catalog.lanes[lane].ident)
         found[chosen], latest_ns[chosen] = lane, began_ns[chosen]
     return found

@@ -9,7 +9,7 @@ from janusmon.analysis.inquiry import Inquiry
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.totals.memory import memory_spaces
 from janusmon.model.gauges import Gauge
-from janusmon.model.intervals import Window
+from janusmon.model.intervals import FOREVER_NS, Window
 from janusmon.model.units import percent, size
 
 _FULL = 0.9
@@ -18,7 +18,7 @@ _FULL = 0.9
 def find(inquiry: Inquiry) -> Iterator[Finding]:
     loaded = inquiry.newest
     # Allocations give a level only when they are added up from the start.
-    from_the_start = Window(-(1 << 62), loaded.span.end_ns)
+    from_the_start = Window(-FOREVER_NS, loaded.span.end_ns)
     spaces = memory_spaces(loaded.store, from_the_start, loaded.sources) if loaded.whole else ()
     full = [(*peak, view) for view in loaded.devices if (peak := _peak(loaded, view, spaces))]
     full = [each for each in full if each[0] >= _FULL * each[1]]

@@ -10,7 +10,7 @@ from janusmon.analysis.inquiry import in_usual_steps
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.rules.wording import amount
 from janusmon.model.units import percent
-from janusmon.model.vendors import vendor_of
+from janusmon.model.vendors import is_gpu
 
 _SHAPES = 20
 _MAX_FILL = 0.5
@@ -19,7 +19,9 @@ _FLOOR_NS = 20_000  # a kernel this short would gain little from more blocks
 
 @in_usual_steps
 def find(loaded: LoadedWindow) -> Iterator[Finding]:
-    gpus = [view for view in loaded.devices if _is_gpu(loaded, view.device)]
+    # A CPU's compute units also run the host, so leaving some free is no fault.
+    devices = loaded.catalog.devices
+    gpus = [x for x in loaded.devices if x.device is not None and is_gpu(devices[x.device])]
     if not gpus:
         return
     savings = [(_saving_ns(shape), shape) for shape in kernel_shapes(loaded, _SHAPES)]
@@ -43,14 +45,6 @@ def find(loaded: LoadedWindow) -> Iterator[Finding]:
         "other streams at the same time.",
         worst.instance,
     )
-
-
-def _is_gpu(loaded: LoadedWindow, device: int | None) -> bool:
-    """A CPU's compute units also run the host, so leaving some free is no fault."""
-    if device is None:
-        return False
-    found = loaded.catalog.devices[device]
-    return vendor_of(found).apart_from_host or "warp_size" in found.properties
 
 
 def _saving_ns(shape: KernelShape) -> float:

@@ -16,7 +16,7 @@ from janusmon.analysis.ranks.matching import latest_call, meetings_in
 from janusmon.analysis.rules.straggler_causes import explained
 from janusmon.analysis.rules.wording import amount
 from janusmon.model.events import Ints, Kind, Mask
-from janusmon.model.intervals import Intervals, Window
+from janusmon.model.intervals import FOREVER_NS, Intervals, Window
 from janusmon.model.units import percent
 
 _MIN_SHARE = 0.1  # of the window
@@ -24,7 +24,7 @@ _MIN_BLAME = 0.8  # of all the time that the ranks waited for the last one
 _MIN_MEETINGS = 4
 _PERIODS = 8
 _MIN_PERIODS_LATE = 0.85
-_NOT_THERE = -(1 << 62)
+_NOT_THERE = -FOREVER_NS
 
 
 class LateRank(NamedTuple):

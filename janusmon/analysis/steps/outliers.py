@@ -22,7 +22,7 @@ from janusmon.analysis.steps.sampling import evened, traced
 from janusmon.analysis.steps.scope import WAITING_COLUMNS, StepScope
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Ints, Mask
-from janusmon.model.intervals import Window
+from janusmon.model.intervals import FOREVER_NS, Window
 from janusmon.model.ledger import Rows
 
 MIN_OUTLIER_SHARE = 0.01
@@ -388,7 +388,7 @@ def _outlier(scope: StepScope, pieces: list[_Piece], spell: Spell, linked: bool)
     own = [piece for piece in pieces if piece.source == source]
     counted = pieces if linked else own
     places, index = np.unique(np.concatenate([x.places for x in counted]), return_inverse=True)
-    lost_ns = np.full(len(places), -(1 << 62)) if linked else np.zeros(len(places), dtype=np.int64)
+    lost_ns = np.full(len(places), -FOREVER_NS) if linked else np.zeros(len(places), dtype=np.int64)
     (np.maximum if linked else np.add).at(
         lost_ns, index, np.concatenate([piece.lost_ns for piece in counted])
     )

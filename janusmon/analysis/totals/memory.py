@@ -11,7 +11,7 @@ from janusmon.analysis.common.results import MemorySpace
 from janusmon.analysis.common.selection import SLICE_EVENTS, lanes_of
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Events, Floats, Ints, Kind
-from janusmon.model.intervals import Window
+from janusmon.model.intervals import FOREVER_NS, Window
 from janusmon.store.busy import Grid
 from janusmon.store.store import Store
 
@@ -22,14 +22,9 @@ def memory_spaces(
     store: Store, window: Window | None = None, sources: Collection[int] | None = None
 ) -> tuple[MemorySpace, ...]:
     """Largest peak first. Reads every allocation in the window, a slice at a time."""
-    whole = store.extent([Kind.MEMORY])
-    if whole is None:
-        return ()
     spaces: dict[_Key, MemorySpace] = {}
-    window = window or Window(whole.start_ns, whole.end_ns + 1)
-    for part in store.slices(window, SLICE_EVENTS, [Kind.MEMORY]):
-        events = store.events(part, [Kind.MEMORY], lanes_of(store, sources))
-        for key, own in by_space(events, store.catalog):
+    for _, found in in_slices(store, window, lanes_of(store, sources)):
+        for key, own in found.items():
             spaces[key] = _added(spaces.get(key) or _empty(key, own, store.catalog), own)
     return tuple(sorted(spaces.values(), key=lambda space: -space.peak_bytes))
 
@@ -39,13 +34,20 @@ def most_held(
 ) -> Floats:
     """The most that was held in each cell, above the level at the window's start."""
     most, held = np.full(grid.cells, np.nan), 0
-    for part in store.slices(window, SLICE_EVENTS, [Kind.MEMORY]):
-        found = dict(by_space(store.events(part, [Kind.MEMORY], lanes), store.catalog))
+    for part, found in in_slices(store, window, lanes):
         own = found.get((space.device, space.owner, space.space), Events.empty())
         levels = held + grid.highest(own.start_ns, own.value.cumsum())
         np.fmax(most, levels, out=most, where=part.touches(grid.edges_ns[:-1], grid.edges_ns[1:]))
         held += int(own.value.sum())
     return most
+
+
+def in_slices(
+    store: Store, window: Window | None = None, lanes: list[int] | None = None
+) -> Iterator[tuple[Window, dict[_Key, Events]]]:
+    window = window or Window(-FOREVER_NS, FOREVER_NS)
+    for part in store.slices(window, SLICE_EVENTS, [Kind.MEMORY]):
+        yield part, dict(by_space(store.events(part, [Kind.MEMORY], lanes), store.catalog))
 
 
 def by_space(events: Events, catalog: Catalog) -> Iterator[tuple[_Key, Events]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from janusmon.analysis.common.columns import covered, distinct, looked_up
+from janusmon.analysis.common.columns import covered, distinct, named
 from janusmon.analysis.common.labels import brief
 from janusmon.analysis.common.model_view import KernelClass
 from janusmon.analysis.common.results import Finding
@@ -49,13 +49,11 @@ class Suspects:
         return peaks_of(self.device)
 
     def named(self, test: Callable[[str], object]) -> Mask:
-        names = self.view.catalog.names
-        return looked_up(self.kernels.work.name, lambda name: bool(test(names[name]))) > 0
+        return named(self.view.catalog, self.kernels.work.name, test)
 
     def launched_by(self, test: Callable[[str], object]) -> Mask:
         """Which kernels' operator passes the test. One with none has an empty name."""
-        names, spans = self.view.catalog.names, self.kernels.forest.spans
-        return looked_up(spans.name[self.kernels.call], lambda name: bool(test(names[name]))) > 0
+        return named(self.view.catalog, self.kernels.forest.spans.name[self.kernels.call], test)
 
     def of_class(self, *classes: KernelClass) -> Mask:
         return np.isin(self.kernels.classes, [each.code for each in classes])

@@ -22,7 +22,7 @@ from janusmon.analysis.steps.sampling import traced
 from janusmon.analysis.waiting.slow_calls import overheads
 from janusmon.model.events import CALLS, RANGES, WORK, Kind
 from janusmon.model.gauges import Gauge
-from janusmon.model.intervals import Intervals, Window
+from janusmon.model.intervals import Intervals
 from janusmon.model.ledger import Measure, Way
 from janusmon.model.units import duration
 from janusmon.model.vendors import computes_on_host
@@ -173,8 +173,7 @@ def _usual(inquiry: Inquiry, outlier: Outlier) -> Sample:
     first = last
     while first > max(last - _USUAL_STEPS + 1, 0) and steady[first - 1]:
         first -= 1
-    pages = rows.part(first, last + 1).pages
-    return Sample(Window(pages[0].start_ns, pages[-1].end_ns), last + 1 - first)
+    return Sample(rows.part(first, last + 1).window, last + 1 - first)
 
 
 def _changed(grew: Grew, found: Difference, added_ns: float, on_host: bool) -> str | None:
