@@ -14,8 +14,6 @@ static bool is_gpu(const struct sdk_agent *agent) {
     return agent->size >= sizeof *agent && agent->type == SDK_GPU;
 }
 
-static int64_t unless_zero(uint64_t number) { return number ? (int64_t)number : JANUS_ABSENT; }
-
 /* The kernel gives the parts of a card its address, with their number in place of the function. */
 static bool is_partition(const struct sdk_agent *agent, const void **agents, size_t count) {
     for (size_t at = 0; at < count; at++) {

@@ -133,8 +133,6 @@ static bool read_kernel(const struct sdk_dispatch_record *record, struct janus_e
 }
 
 static bool read_copy(const struct sdk_copy_record *record, struct janus_event *event) {
-    static const char *const names[] = {"Memcpy",      "Memcpy HtoD", "Memcpy DtoH",
-                                        "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
     static const uint8_t directions[] = {[SDK_HTOH] = JANUS_HTOH,
                                          [SDK_HTOD] = JANUS_HTOD,
                                          [SDK_DTOH] = JANUS_DTOH,
@@ -148,7 +146,7 @@ static bool read_copy(const struct sdk_copy_record *record, struct janus_event *
                         graph_in(&record->work)};
     event->kind = JANUS_COPY;
     event->flags = peers ? JANUS_PTOP : operation < COUNT(directions) ? directions[operation] : 0;
-    event->name = janus_name(names[event->flags]);
+    event->name = memcpy_name(event->flags);
     if (peers || values[2] != JANUS_ABSENT)
         event->attrs = janus_fields(JANUS_ATTRS, janus_name("src_device dst_device graph"), values,
                                     COUNT(values));

@@ -2,8 +2,6 @@
 #include "sdk.h"
 
 #include <dlfcn.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "loaded.h"
 
@@ -23,13 +21,4 @@ const char *sdk_find(const void *caller) {
     SDK_FUNCTIONS(FIND)
     dlerror();
     return missing;
-}
-
-void warn(const char *format, ...) {
-    char text[512];
-    va_list values;
-    va_start(values, format);
-    vsnprintf(text, sizeof text, format, values);
-    va_end(values);
-    janus_notice(true, text);
 }

@@ -7,11 +7,7 @@
 #define JANUS_ROCM_SDK_H
 
 #include "api.h"
-#include "janus.h"
-
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-#define MILLISECOND INT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
+#include "vendors.h"
 
 /* The metrics that need device work. A GPU that is copying would read as idle without copies. */
 #define WORK (JANUS_METRIC_KERNELS | JANUS_METRIC_TRANSFERS)
@@ -30,7 +26,5 @@ extern atomic_bool recording;
 static inline bool wanted(uint32_t metrics) {
     return atomic_load_explicit(&recording, RELAXED) && janus_metrics() & metrics;
 }
-
-__attribute__((format(printf, 1, 2))) void warn(const char *format, ...);
 
 #endif

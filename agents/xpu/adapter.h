@@ -6,12 +6,8 @@
 #ifndef JANUS_XPU_ADAPTER_H
 #define JANUS_XPU_ADAPTER_H
 
-#include "janus.h"
 #include "pti.h"
-
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-#define MILLISECOND INT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
+#include "vendors.h"
 
 /* library.c. A problem is a phrase for the user, which lasts until the next; NULL if none. */
 

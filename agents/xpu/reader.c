@@ -25,15 +25,6 @@ static bool pausing, dormant; /* in a pause, PTI's views are off if it is `dorma
 static int64_t began_ns, complete_ns;
 static uint64_t limit_mb = USUAL_LIMIT_MB;
 
-static uint64_t timestamp(void) { return (uint64_t)janus_now(); }
-
-/* PTI's own clock, which its other clients count on. A registered clock cannot be removed. */
-static uint64_t wall_timestamp(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)(now.tv_sec * SECOND + now.tv_nsec);
-}
-
 static void sleep_ns(long length_ns) { nanosleep(&(struct timespec){.tv_nsec = length_ns}, NULL); }
 
 static uint32_t enable_views(void) {

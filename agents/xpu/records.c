@@ -22,7 +22,6 @@
 static struct janus_event batch[BATCH];
 static size_t batched;
 
-static struct { uint32_t copies[JANUS_PTOP + 1], memset; } names;
 static uint32_t own_thread, launching_threads[RECENT_THREADS];
 static int64_t began_ns, paused_ns, resumed_ns;
 static int64_t cost_ns; /* that the core has yet to be told of */
@@ -35,11 +34,6 @@ static struct name {
 } recent_names[RECENT_NAMES];
 
 void records_begin(int64_t since_ns) {
-    static const char *const copies[] = {"Memcpy",      "Memcpy HtoD", "Memcpy DtoH",
-                                         "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
-    for (size_t at = 0; at < COUNT(copies); at++)
-        names.copies[at] = janus_name(copies[at]);
-    names.memset = janus_name("Memset");
     own_thread = (uint32_t)syscall(SYS_gettid);
     began_ns = since_ns;
     paused_ns = resumed_ns = 0;
@@ -108,7 +102,7 @@ static bool read_kernel(const struct pti_kernel *record, struct janus_event *eve
 static void describe_copy(uint8_t flags, uint64_t bytes, struct janus_event *event) {
     event->kind = JANUS_COPY;
     event->flags = flags;
-    event->name = names.copies[flags & ~(JANUS_PAGEABLE | JANUS_PINNED)];
+    event->name = memcpy_name(flags & ~(JANUS_PAGEABLE | JANUS_PINNED));
     event->value = (int64_t)bytes;
 }
 
@@ -126,7 +120,7 @@ static bool read_peer_copy(const struct pti_peer_copy *record, struct janus_even
 
 static bool read_fill(const struct pti_fill *record, struct janus_event *event) {
     event->kind = JANUS_MEMSET;
-    event->name = names.memset;
+    event->name = janus_name("Memset");
     event->value = (int64_t)record->bytes;
     return read_work(&record->work, record->queue, record->uuid, event);
 }
