@@ -8,11 +8,7 @@
 
 #include <cupti.h>
 
-#include "janus.h"
-
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-#define MILLISECOND INT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
+#include "vendors.h"
 
 /* The metrics that CUPTI serves. */
 #define KERNELS JANUS_METRIC_KERNELS
@@ -31,6 +27,5 @@ struct lending {
 };
 
 static inline uint32_t scatter(uint64_t key) { return key * 0x9E3779B97F4A7C15u >> 32; }
-static inline int64_t unless_zero(uint32_t id) { return id ? id : JANUS_ABSENT; }
 
 #endif

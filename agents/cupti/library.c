@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,15 +19,6 @@ struct search {
     int driver_major;
     char loaded[PATH_MAX], wheel[PATH_MAX];
 };
-
-void warn(const char *format, ...) {
-    char text[PATH_MAX + 512];
-    va_list values;
-    va_start(values, format);
-    vsnprintf(text, sizeof text, format, values);
-    va_end(values);
-    janus_notice(true, text);
-}
 
 const char *result_text(CUptiResult result) {
     const char *text = NULL;

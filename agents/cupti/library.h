@@ -40,6 +40,5 @@ extern void *libcuda;
 /* Fills `cupti` and `libcuda`, or tells the user why not. */
 bool library_load(void);
 const char *result_text(CUptiResult result);
-__attribute__((format(printf, 1, 2))) void warn(const char *format, ...);
 
 #endif

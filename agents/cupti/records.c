@@ -23,27 +23,6 @@
 #define OVERHEAD_DATA_VERSION 22
 #define CLOCK_SLACK_NS (10 * SECOND)
 
-static struct { uint32_t graph, peers, thread_lane, memory_lane; } keys;
-
-static struct { uint32_t copies[JANUS_PTOP + 1], memset, graph, allocation, release; } names;
-
-void records_prepare(void) {
-    static const char *const copies[] = {"Memcpy",      "Memcpy HtoD", "Memcpy DtoH",
-                                         "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"};
-    if (keys.graph)
-        return;
-    keys.graph = janus_name("graph");
-    keys.peers = janus_name("src_device dst_device graph");
-    keys.thread_lane = janus_name("kind ident");
-    keys.memory_lane = janus_name("kind device");
-    for (size_t at = 0; at < COUNT(copies); at++)
-        names.copies[at] = janus_name(copies[at]);
-    names.memset = janus_name("Memset");
-    names.graph = janus_name(GRAPH_NAME);
-    names.allocation = janus_name("allocate");
-    names.release = janus_name("free");
-}
-
 void say_migrations_are_unmeasured(void) {
     janus_notice(false, "The program uses managed memory. Its migrations are not measured: they "
                         "count as part of the kernels that wait for them.");
@@ -51,12 +30,12 @@ void say_migrations_are_unmeasured(void) {
 
 static uint32_t graph_attrs(uint32_t graph) {
     int64_t id = graph;
-    return graph ? janus_fields(JANUS_ATTRS, keys.graph, &id, 1) : 0;
+    return graph ? janus_fields(JANUS_ATTRS, janus_name("graph"), &id, 1) : 0;
 }
 
 static uint32_t thread_lane(uint32_t thread_id) {
     int64_t lane[] = {JANUS_LANE_THREAD, thread_id};
-    return janus_fields(JANUS_LANE, keys.thread_lane, lane, COUNT(lane));
+    return janus_fields(JANUS_LANE, janus_name("kind ident"), lane, COUNT(lane));
 }
 
 /* When the buffer that this thread decodes came back. */
@@ -136,7 +115,7 @@ static uint8_t host_memory_flag(uint8_t from, uint8_t to) {
 static bool read_copy(const CUpti_ActivityMemcpy6 *record, struct janus_event *event) {
     uint8_t direction = direction_of(record->copyKind);
     event->kind = JANUS_COPY;
-    event->name = names.copies[direction];
+    event->name = memcpy_name(direction);
     event->flags = direction | host_memory_flag(record->srcKind, record->dstKind);
     event->attrs = graph_attrs(record->graphId);
     event->value = (int64_t)record->bytes;
@@ -146,16 +125,17 @@ static bool read_copy(const CUpti_ActivityMemcpy6 *record, struct janus_event *e
 static bool read_peer_copy(const CUpti_ActivityMemcpyPtoP4 *record, struct janus_event *event) {
     int64_t peers[] = {record->srcDeviceId, record->dstDeviceId, unless_zero(record->graphId)};
     event->kind = JANUS_COPY;
-    event->name = names.copies[JANUS_PTOP];
+    event->name = memcpy_name(JANUS_PTOP);
     event->flags = JANUS_PTOP;
-    event->attrs = janus_fields(JANUS_ATTRS, keys.peers, peers, COUNT(peers));
+    event->attrs =
+        janus_fields(JANUS_ATTRS, janus_name("src_device dst_device graph"), peers, COUNT(peers));
     event->value = (int64_t)record->bytes;
     return READ_WORK(event, record);
 }
 
 static bool read_memset(const CUpti_ActivityMemset4 *record, struct janus_event *event) {
     event->kind = JANUS_MEMSET;
-    event->name = names.memset;
+    event->name = janus_name("Memset");
     event->attrs = graph_attrs(record->graphId);
     event->value = (int64_t)record->bytes;
     return READ_WORK(event, record);
@@ -163,7 +143,7 @@ static bool read_memset(const CUpti_ActivityMemset4 *record, struct janus_event 
 
 static void describe_graph(struct janus_event *event, uint32_t graph) {
     event->kind = JANUS_KERNEL;
-    event->name = names.graph;
+    event->name = janus_name(GRAPH_NAME);
     event->attrs = graph_attrs(graph);
     event->value = JANUS_UNKNOWN_BYTES;
 }
@@ -247,8 +227,8 @@ static bool read_allocation(const CUpti_ActivityMemory4 *record, struct janus_ev
     int64_t lane[] = {JANUS_LANE_SAMPLES, device};
     int64_t space = janus_name(space_of(record->memoryKind));
     event->kind = JANUS_MEMORY;
-    event->name = freed ? names.release : names.allocation;
-    event->lane = janus_fields(JANUS_LANE, keys.memory_lane, lane, COUNT(lane));
+    event->name = janus_name(freed ? "free" : "allocate");
+    event->lane = janus_fields(JANUS_LANE, janus_name("kind device"), lane, COUNT(lane));
     event->attrs = janus_fields(JANUS_ATTRS, janus_name("$space"), &space, 1);
     event->corr = record->correlationId;
     event->value = freed ? -(int64_t)record->bytes : (int64_t)record->bytes;

@@ -3,7 +3,6 @@
 
 #include "adapter.h"
 
-void records_prepare(void);
 void say_migrations_are_unmeasured(void);
 size_t records_decode(uint8_t *buffer, size_t length);
 

@@ -50,15 +50,6 @@ static void on_callback(UNUSED void *user, CUpti_CallbackDomain domain, CUpti_Ca
         on_fatal_error(data);
 }
 
-static uint64_t timestamp(void) { return (uint64_t)janus_now(); }
-
-/* CUPTI's own clock, which an early Kineto counts on. A registered clock cannot be removed. */
-static uint64_t wall_timestamp(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)(now.tv_sec * SECOND + now.tv_nsec);
-}
-
 static void explain(CUptiResult result) {
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         warn("No CUDA kernels: another profiler or debugger has CUPTI, which serves one at a "
@@ -191,7 +182,6 @@ static void switch_on(bool late) {
         explain(result);
         return;
     }
-    records_prepare();
     streams_forget_handles();
     period++;
     period_began_ns = janus_now();

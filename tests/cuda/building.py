@@ -88,5 +88,5 @@ def nvml(folder: Path, old: bool = False) -> Path:
 def adapter(folder: Path, agents: Path, *flags: str) -> Path:
     """The product's adapter with the core inside it, for the sanitizers."""
     sources = [*agents.glob("cupti/*.c"), *agents.glob("core/*.c")]
-    includes = [f"-I{agents / 'core'}", "-isystem", _headers("13.0")]
+    includes = [f"-I{agents / 'core'}", f"-I{agents / 'public'}", "-isystem", _headers("13.0")]
     return _compile(folder / "adapter.so", *_LIBRARY, *flags, *includes, *sources)
