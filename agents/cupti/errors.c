@@ -2,7 +2,6 @@
 #include "errors.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "state.h"
 #include "submissions.h"

@@ -1,7 +1,6 @@
 /* Which kinds of record CUPTI makes, and how it traces graphs. */
 #include "kinds.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "library.h"
