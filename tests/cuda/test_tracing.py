@@ -93,7 +93,8 @@ def test_the_adapter_exports_only_its_entry_points_and_links_nothing_of_nvidias(
     def show(*command):
         return subprocess.check_output([*command, agent_path("libjanus_cupti.so")], text=True)
 
-    switches = {f"janus_cupti_{verb}" for verb in ("start", "stop", "step_aside", "come_back")}
+    verbs = "start", "start_if_in_use", "stop", "step_aside", "come_back"
+    switches = {f"janus_cupti_{verb}" for verb in verbs}
     exported = show("nm", "-D", "--defined-only", "--format=just-symbols").split()
     assert set(exported) == {"InitializeInjection", *switches}
     assert "libcu" not in show(need("readelf"), "--dynamic")
