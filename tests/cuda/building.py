@@ -89,4 +89,5 @@ def adapter(folder: Path, agents: Path, *flags: str) -> Path:
     """The product's adapter with the core inside it, for the sanitizers."""
     sources = [*agents.glob("cupti/*.c"), *agents.glob("core/*.c")]
     includes = [f"-I{agents / 'core'}", f"-I{agents / 'public'}", "-isystem", _headers("13.0")]
+    flags += ("-Wno-tsan",)  # of the core's one fence, which is for another process
     return _compile(folder / "adapter.so", *_LIBRARY, *flags, *includes, *sources)
