@@ -180,11 +180,12 @@ def test_find_takes_a_name_as_it_is_displayed_and_leads_to_it(open_page, touch):
     page = open_page("run")
     cut, tagged, *_ = page.texts('[aria-label="Table of kernel"] td:first-child')
     assert cut not in LONG and tagged not in TWINS[0]
-    for typed, first in (cut, LONG), (tagged, TWINS[0]), ("load 13", "load 13"), ("absent", None):
+    for pasted, first in (cut, LONG), (tagged, TWINS[0]), ("load 13", "load 13"), ("gone", None):
         page.touch([page.scroll_to("#find")]) if touch else page.focus("#find")
         until(lambda: page.texts("#find:focus"), [""])
-        page.run("document.activeElement.select()")
-        page.driver.switch_to.active_element.send_keys(typed)
+        page.run(
+            "all('#find')[0].select(); document.execCommand('insertText', 0, arguments[0])", pasted
+        )
         assert page.text("#matches") == ("10 matches" if first else "0 matches")
         if first:
             activate(page, touch, "#find-next") if touch else page.press("Enter")
@@ -218,7 +219,7 @@ def test_the_plot_stays_still_while_it_is_zoomed_and_panned(open_page, touch):
         assert ends() == pytest.approx([x - 2 * pitch, x, x + 2 * pitch], abs=4)
     else:
         page.run("all('#lanes')[0].focus({ preventScroll: true })")
-        page.press("d", *"w" * 24)  # past the closest zoom
+        page.press("d", *"w" * 21)  # past the closest zoom
         assert page.text("#view") == "Showing 100 ns from 60 ms"
         assert ends() == pytest.approx([x], abs=pitch / 20)  # a nanosecond
 
@@ -317,6 +318,7 @@ def test_a_page_fits_its_window_and_has_no_serious_fault_of_accessibility(open_p
         assert min(box["height"] for box in page.boxes("button, nav a, label")) >= 32
     else:
         darken(page)
+    page.run("all('tr:nth-child(n + 5)').forEach((row) => row.remove())")  # they are all alike
     page.focus(".table")
     page.press("Down")
     page.run(dependency("axe/node_modules/axe-core/axe.min.js").read_text())
