@@ -9,8 +9,9 @@ from janusmon.analysis.baseline import Baseline, early_baseline
 from janusmon.analysis.breakdowns.attribution import kernels_by_operator, stages
 from janusmon.analysis.breakdowns.chains import find_chains
 from janusmon.analysis.breakdowns.shapes import kernel_shapes
-from janusmon.analysis.common.results import Budget, DeviceDiagnosis, Diagnosis, Gap
+from janusmon.analysis.common.results import DeviceDiagnosis, Diagnosis, Gap
 from janusmon.analysis.common.selection import totals_of
+from janusmon.analysis.common.totals import Budget
 from janusmon.analysis.device.tally import BUDGET_COLUMNS, Account
 from janusmon.analysis.device.view import MAX_STEP_BUDGETS, DeviceView
 from janusmon.analysis.inquiry import Inquiry

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from janusmon.analysis.common.model_view import KernelClass
-from janusmon.analysis.common.results import BudgetPart
+from janusmon.analysis.common.totals import BudgetPart
 from janusmon.analysis.steps.budgets import (
     NAMED_CAUSES,
     active_devices,

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Self
 
 from janusmon.analysis.baseline import Baseline, baseline_of
-from janusmon.analysis.common.results import Diagnosis, Steps, Tables
+from janusmon.analysis.common.results import Diagnosis, Steps
+from janusmon.analysis.common.totals import Tables
 from janusmon.analysis.compare.comparison import Comparison, compare
 from janusmon.analysis.diagnose import diagnose
 from janusmon.analysis.steps.lookup import unsealed_steps

@@ -3,7 +3,8 @@
 import numpy as np
 
 from janusmon.analysis.common.columns import groups, named, sums
-from janusmon.analysis.common.results import NamedTotal, OperatorTotal, Stage
+from janusmon.analysis.common.results import OperatorTotal, Stage
+from janusmon.analysis.common.totals import NamedTotal
 from janusmon.analysis.device.launches import Submitted
 from janusmon.analysis.host.stacks import PROFILER_STEP
 from janusmon.analysis.loaded_window import LoadedWindow

@@ -7,8 +7,9 @@ import numpy as np
 
 from janusmon.analysis.common.columns import distinct, groups, looked_up
 from janusmon.analysis.common.model_view import ModelPhase
-from janusmon.analysis.common.results import Instance, MemorySpace
+from janusmon.analysis.common.results import Instance
 from janusmon.analysis.common.selection import SLICE_EVENTS, lanes_of
+from janusmon.analysis.common.totals import MemorySpace
 from janusmon.analysis.device.launches import Submitted
 from janusmon.analysis.host.stacks import Host
 from janusmon.analysis.operators.forest import Forest

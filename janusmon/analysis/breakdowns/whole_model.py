@@ -13,8 +13,8 @@ from janusmon.analysis.common.model_view import (
     ModelView,
     ShapeRate,
 )
-from janusmon.analysis.common.results import KernelTotal
 from janusmon.analysis.common.selection import SLICE_EVENTS, bounded, lanes_of, totals_of
+from janusmon.analysis.common.totals import KernelTotal
 from janusmon.analysis.device.budget import lost_time
 from janusmon.analysis.device.launches import Launches
 from janusmon.analysis.operators.classed import Classed

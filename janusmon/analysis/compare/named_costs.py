@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from janusmon.analysis.common.columns import groups
-from janusmon.analysis.common.results import KernelTotal, NamedTotal, TransferTotal
+from janusmon.analysis.common.totals import KernelTotal, NamedTotal, TransferTotal
 from janusmon.analysis.compare.change import Level, level
 from janusmon.analysis.host.stacks import PROFILER_STEP
 from janusmon.analysis.totals.tables import tables

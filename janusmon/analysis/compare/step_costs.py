@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from janusmon.analysis.common.columns import gauge_mean, groups
-from janusmon.analysis.common.results import BudgetPart, Finding
+from janusmon.analysis.common.results import Finding
+from janusmon.analysis.common.totals import BudgetPart
 from janusmon.analysis.compare.change import Level, level
 from janusmon.analysis.compare.model_costs import ModelCosts, model_costs
 from janusmon.analysis.compare.named_costs import Cost, in_a_step, in_all

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from janusmon.analysis.common.results import Budget
+from janusmon.analysis.common.totals import Budget
 from janusmon.analysis.device.launches import Submitted
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Ints, Kind

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from janusmon.analysis.common.results import Budget, Cause, HostCause
+from janusmon.analysis.common.results import Cause, HostCause
+from janusmon.analysis.common.totals import Budget
 from janusmon.analysis.device.view import DeviceView
 from janusmon.model.events import Events, Ints
 from janusmon.model.intervals import Intervals

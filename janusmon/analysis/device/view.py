@@ -10,7 +10,6 @@ import numpy as np
 
 from janusmon.analysis.common.columns import covered, percentile, sums
 from janusmon.analysis.common.results import (
-    Budget,
     Cause,
     DeviceDiagnosis,
     Gap,
@@ -19,6 +18,7 @@ from janusmon.analysis.common.results import (
     Instance,
     Steps,
 )
+from janusmon.analysis.common.totals import Budget
 from janusmon.analysis.device import idle_causes
 from janusmon.analysis.device.budget import Cover, Idle
 from janusmon.analysis.device.idle_causes import Causes

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from janusmon.analysis.common.results import Finding, Instance, MemorySpace
+from janusmon.analysis.common.results import Finding, Instance
 from janusmon.analysis.common.rule_ids import RuleId
+from janusmon.analysis.common.totals import MemorySpace
 from janusmon.analysis.device.view import DeviceView
 from janusmon.analysis.inquiry import Inquiry
 from janusmon.analysis.loaded_window import LoadedWindow

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from janusmon.analysis.common.results import BudgetPart, HostCause
+from janusmon.analysis.common.results import HostCause
+from janusmon.analysis.common.totals import BudgetPart
 from janusmon.analysis.device.tally import ACTIVE_SHARE, cost_column
 from janusmon.model.events import Ints
 from janusmon.model.ledger import Rows

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from janusmon.analysis.common.labels import brief
-from janusmon.analysis.common.results import BudgetPart, Finding, HostCause, Steps
+from janusmon.analysis.common.results import Finding, HostCause, Steps
 from janusmon.analysis.common.rule_ids import RuleId
+from janusmon.analysis.common.totals import BudgetPart
 from janusmon.analysis.device.tally import STARVED
 from janusmon.analysis.steps.budgets import (
     NAMED_CAUSES,

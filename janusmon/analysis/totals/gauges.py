@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from janusmon.analysis.common.columns import groups
-from janusmon.analysis.common.results import GaugeTotal
+from janusmon.analysis.common.totals import GaugeTotal
 from janusmon.model.events import Kind
 from janusmon.model.intervals import Window
 from janusmon.store.store import Store

@@ -7,8 +7,8 @@ import numpy as np
 
 from janusmon.analysis.common.columns import groups
 from janusmon.analysis.common.labels import device_label, source_label
-from janusmon.analysis.common.results import MemorySpace
 from janusmon.analysis.common.selection import SLICE_EVENTS, lanes_of
+from janusmon.analysis.common.totals import MemorySpace
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Events, Floats, Ints, Kind
 from janusmon.model.intervals import FOREVER_NS, Window

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from janusmon.analysis.common.results import KernelTotal, NamedTotal, Tables, TransferTotal
+from janusmon.analysis.common.totals import KernelTotal, NamedTotal, Tables, TransferTotal
 from janusmon.importers.naming import copy_flags
 from janusmon.model.catalog import Catalog
 from janusmon.model.entities import Attributes

@@ -7,8 +7,8 @@ import numpy as np
 
 from janusmon.analysis.common.columns import groups
 from janusmon.analysis.common.labels import device_label, lane_label
-from janusmon.analysis.common.results import Budget, DeviceTotal, StreamTotal
 from janusmon.analysis.common.selection import SLICE_EVENTS
+from janusmon.analysis.common.totals import Budget, DeviceTotal, StreamTotal
 from janusmon.analysis.device.budget import Cover, Idle, lost_time
 from janusmon.analysis.device.launches import Launches, Submitted
 from janusmon.model.events import CALLS, WORK, Events

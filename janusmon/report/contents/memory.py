@@ -10,7 +10,8 @@ import numpy as np
 from janusmon.analysis.breakdowns.memory_history import History, Transfer, histories, transfers
 from janusmon.analysis.breakdowns.memory_origins import MemoryOrigin, alive_at_peak, origins
 from janusmon.analysis.common.labels import lane_label
-from janusmon.analysis.common.results import Analysis, MemorySpace
+from janusmon.analysis.common.results import Analysis
+from janusmon.analysis.common.totals import MemorySpace
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.model.gauges import Gauge
 from janusmon.model.intervals import Window

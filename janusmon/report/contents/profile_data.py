@@ -7,18 +7,16 @@ from typing import Any
 from janusmon.analysis.common.communication import CollectiveTotal, RankTotal
 from janusmon.analysis.common.results import (
     Analysis,
-    Budget,
     DeviceDiagnosis,
     Diagnosis,
     Finding,
     Gap,
-    GaugeTotal,
     HostCode,
     KernelShape,
     Steps,
-    StreamTotal,
     ThreadStacks,
 )
+from janusmon.analysis.common.totals import Budget, GaugeTotal, StreamTotal
 from janusmon.model.catalog import Catalog
 from janusmon.report.contents import model_data
 

@@ -7,7 +7,8 @@ import numpy as np
 from markupsafe import Markup
 
 from janusmon.analysis.common.labels import device_label
-from janusmon.analysis.common.results import Analysis, Budget, BudgetPart
+from janusmon.analysis.common.results import Analysis
+from janusmon.analysis.common.totals import Budget, BudgetPart
 from janusmon.model.events import Events, Kind
 from janusmon.model.gauges import Gauge
 from janusmon.model.units import duration, percent

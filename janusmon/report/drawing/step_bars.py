@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from rich.cells import cell_len
 
-from janusmon.analysis.common.results import BudgetPart
+from janusmon.analysis.common.totals import BudgetPart
 from janusmon.analysis.steps.history import MarkedSteps, StepBins, StepHistory
 from janusmon.model.bars import heights
 from janusmon.model.names import printable

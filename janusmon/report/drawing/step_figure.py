@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from markupsafe import Markup
 
-from janusmon.analysis.common.results import BudgetPart
+from janusmon.analysis.common.totals import BudgetPart
 from janusmon.analysis.steps.history import StepBins, StepHistory
 from janusmon.model.units import duration
 from janusmon.report.drawing import step_bars

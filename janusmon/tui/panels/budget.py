@@ -5,15 +5,8 @@ from statistics import fmean
 
 import numpy as np
 
-from janusmon.analysis.common.results import (
-    Budget,
-    BudgetPart,
-    DeviceDiagnosis,
-    Diagnosis,
-    Hindrance,
-    HostCause,
-    Steps,
-)
+from janusmon.analysis.common.results import DeviceDiagnosis, Diagnosis, Hindrance, HostCause, Steps
+from janusmon.analysis.common.totals import Budget, BudgetPart
 from janusmon.analysis.compare.comparison import Comparison
 from janusmon.analysis.compare.gate import signed
 from janusmon.model.units import duration, percent

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import is_
 
-from janusmon.analysis.common.results import Diagnosis, KernelTotal, NamedTotal, Tables
+from janusmon.analysis.common.results import Diagnosis
+from janusmon.analysis.common.totals import KernelTotal, NamedTotal, Tables
 from janusmon.analysis.compare.change import Change
 from janusmon.analysis.compare.comparison import Comparison
 from janusmon.model.events import RANGES, Kind

@@ -1,7 +1,7 @@
 """Every step as a bar, with the marks of its outliers above and a cursor."""
 
-from janusmon.analysis.common.results import BudgetPart
 from janusmon.analysis.common.rule_ids import RuleId
+from janusmon.analysis.common.totals import BudgetPart
 from janusmon.analysis.steps.history import MarkedSteps, StepBins, StepHistory
 from janusmon.report.drawing import step_bars
 from janusmon.report.drawing.step_bars import GLYPHS, WHISKER, Brick, widened

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from janusmon.analysis.common.results import MemorySpace
 from janusmon.analysis.common.rule_ids import Topic
+from janusmon.analysis.common.totals import MemorySpace
 from janusmon.analysis.totals.memory import memory_spaces, most_held
 from janusmon.model.events import Floats, Kind
 from janusmon.model.gauges import Gauge

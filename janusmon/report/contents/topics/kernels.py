@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from janusmon.analysis.common.results import Analysis, KernelShape, NamedTotal
+from janusmon.analysis.common.results import Analysis, KernelShape
 from janusmon.analysis.common.rule_ids import Topic
+from janusmon.analysis.common.totals import NamedTotal
 from janusmon.analysis.host.stacks import PROFILER_STEP
 from janusmon.analysis.kernels.roofline import BY_ELIMINATION
 from janusmon.report.contents.topics.parts import findings, or_else, share, table

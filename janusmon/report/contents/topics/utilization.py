@@ -3,8 +3,9 @@
 from math import inf
 
 from janusmon.analysis.common.labels import brief
-from janusmon.analysis.common.results import Analysis, Budget, BudgetPart, Gap, HostCode
+from janusmon.analysis.common.results import Analysis, Gap, HostCode
 from janusmon.analysis.common.rule_ids import Topic
+from janusmon.analysis.common.totals import Budget, BudgetPart
 from janusmon.analysis.host.stacks import NOT_INSTRUMENTED
 from janusmon.analysis.rules.wording import culprit, doing
 from janusmon.model.units import duration
