@@ -56,7 +56,7 @@ def test_no_two_types_have_one_name():
 
 
 VENDOR = re.compile("cuda|cupti|nvml|nvidia|opencl", re.IGNORECASE)
-KNOW_VENDORS = ("backends/", "demo/", "importers/", "model/vendors.py", "warp.py")
+KNOW_VENDORS = ("backends/", "demo/", "importers/", "model/hardware/vendors.py", "warp.py")
 """The last is public, and extends CuPy's classes. It has no other vendor to choose."""
 ONLY_WRITTEN = {
     "api/tensors.py": {"cuda:"},  # the device of a CuPy array, as PyTorch would name it

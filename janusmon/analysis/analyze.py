@@ -19,8 +19,8 @@ from janusmon.analysis.totals.percentiles import exact_percentiles
 from janusmon.analysis.totals.tables import tables
 from janusmon.analysis.totals.whole_run import usage
 from janusmon.model.events import Kind
+from janusmon.model.hardware.peaks import DevicePeaks
 from janusmon.model.intervals import Window
-from janusmon.model.peaks import DevicePeaks
 from janusmon.store.store import Store
 
 

@@ -19,7 +19,7 @@ from janusmon.capture.settings import Settings
 from janusmon.model.errors import JanusError
 from janusmon.model.events import WORK
 from janusmon.model.intervals import Window
-from janusmon.model.masking import command_title
+from janusmon.model.text.masking import command_title
 from janusmon.session.live import LiveSession
 
 _SETTLE_NS = 3_000_000_000

@@ -13,7 +13,7 @@ from click.shell_completion import CompletionItem
 
 from janusmon.capture.launcher.inherited import inherited
 from janusmon.model.errors import JanusError, explained
-from janusmon.model.names import printable, users_pattern
+from janusmon.model.text.names import printable, users_pattern
 
 EXIT_BAD_INPUT = 2
 _EXIT_BROKEN_PIPE = 128 + signal.SIGPIPE

@@ -16,7 +16,7 @@ from janusmon.model import gauges
 from janusmon.model.events import WORK, Ints, Kind, direction_name
 from janusmon.model.intervals import FOREVER_NS, Intervals, Window
 from janusmon.model.ledger import Rows, Way
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.model.totals import Totals
 from janusmon.model.tracks import Layer, Track
 from janusmon.store.busy import Grid

@@ -14,7 +14,7 @@ from janusmon.model.catalog import Catalog
 from janusmon.model.entities import Lane, LaneKind
 from janusmon.model.errors import JanusError
 from janusmon.model.events import SAMPLES, WARP_BITS, WORK, Events, Kind, Mask, direction_name
-from janusmon.model.spreadsheet import spreadsheet_text
+from janusmon.model.text.spreadsheet import spreadsheet_text
 from janusmon.model.units import OnProgress
 from janusmon.store.store import Store
 

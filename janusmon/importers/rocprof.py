@@ -9,9 +9,9 @@ from janusmon.importers.memo import Memo
 from janusmon.importers.naming import call_kind, copy_flags, grid_in_blocks
 from janusmon.importers.spill import Spill
 from janusmon.importers.target import Ident, ImportWriter, int64
-from janusmon.model.demangle import demangle
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import UNKNOWN_BYTES, Event, Int64, Kind
+from janusmon.model.text.demangle import demangle
 
 KEY = "rocprofiler-sdk-tool"
 

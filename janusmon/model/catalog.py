@@ -11,7 +11,7 @@ from janusmon.model.entities import Attributes, Device, Lane, Source
 from janusmon.model.errors import JanusError
 from janusmon.model.events import Ids, Ints, Mask
 from janusmon.model.facts import Facts
-from janusmon.model.names import is_collective
+from janusmon.model.text.names import is_collective
 
 MAX_IDS = 1 << 23
 """Entries in each table. Totals pack a lane and a name into one integer."""

@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-from janusmon.model.names import plain_symbol
+from janusmon.model.text.names import plain_symbol
 
 GROUP_EVENT = "group"
 """The name of a COLLECTIVE that only describes a group, or with no `group` the job."""

@@ -9,8 +9,8 @@ from msgspec.structs import force_setattr
 
 from janusmon.model.entities import Attributes, Device, Lane, Source
 from janusmon.model.events import Event, Nanoseconds
-from janusmon.model.masking import masked
 from janusmon.model.metrics import METRICS
+from janusmon.model.text.masking import masked
 
 
 class RunInfo(Struct, frozen=True, omit_defaults=True):

@@ -10,8 +10,8 @@ from janusmon.analysis.ranks.history import RankHistory
 from janusmon.analysis.steps.history import StepHistory
 from janusmon.model import units
 from janusmon.model.catalog import Catalog
-from janusmon.model.names import printable, short_name
-from janusmon.model.shortening import ShortNames
+from janusmon.model.text.names import printable, short_name
+from janusmon.model.text.shortening import ShortNames
 
 Cell: TypeAlias = str | int | float | None
 

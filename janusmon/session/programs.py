@@ -19,7 +19,7 @@ from janusmon.capture import sockets
 from janusmon.capture.attach.family import choose
 from janusmon.capture.attach.loading import Refusal
 from janusmon.model.errors import JanusError
-from janusmon.model.masking import command_title
+from janusmon.model.text.masking import command_title
 from janusmon.recording.messages import Poll, PollReply
 from janusmon.session.live import Connection
 

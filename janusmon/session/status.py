@@ -8,7 +8,7 @@ from janusmon.analysis.common.results import Finding, Steps
 from janusmon.model import units
 from janusmon.model.events import RANGES, WORK, Kind
 from janusmon.model.metrics import Metric
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.model.totals import Totals
 from janusmon.model.tracks import Layer, Track
 from janusmon.report.contents import stacks

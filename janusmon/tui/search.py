@@ -4,7 +4,7 @@ import numpy as np
 
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Mask
-from janusmon.model.names import short_name
+from janusmon.model.text.names import short_name
 
 
 class Pattern:

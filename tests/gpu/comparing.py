@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from janusmon.model.demangle import demangle
 from janusmon.model.events import WORK, Kind, direction_name
+from janusmon.model.text.demangle import demangle
 
 TIME_TOLERANCE = 0.02
 ROUNDS = 3

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from janusmon.importers.collectives import size_bytes
-from janusmon.model.names import is_collective
+from janusmon.model.text.names import is_collective
 from tests.support.commands import analyze, janus
 from tests.support.traces import kernel, span
 

@@ -12,8 +12,8 @@ import pytest
 
 from janusmon.exporters.formats import export
 from janusmon.exporters.recording import write_recording
-from janusmon.model.demangle import demangle
 from janusmon.model.events import WORK, Kind
+from janusmon.model.text.demangle import demangle
 from tests.support.commands import analyze
 from tests.support.device_totals import device_totals
 from tests.support.traces import read, spelled_out

@@ -13,7 +13,7 @@ import pytest
 from benchmarks.support.building import ROOT
 from janusmon.capture import sockets
 from janusmon.model.events import CALLS, WORK, Direction, Flag, Kind
-from janusmon.model.vendors import computes_on_host
+from janusmon.model.hardware.vendors import computes_on_host
 from janusmon.session.files import open_files
 from janusmon.session.live import LiveSession
 from tests.support.building import compile_c, compile_sanitized

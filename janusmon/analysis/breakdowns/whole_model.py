@@ -24,8 +24,8 @@ from janusmon.analysis.operators.tallying import Leaf, ModelTally, Sum, no_sums
 from janusmon.analysis.steps.outline import operating
 from janusmon.analysis.totals.whole_run import QUEUED_CALLS
 from janusmon.model.events import CALLS, RANGES, WORK, Events, Floats, Ints, Kind
+from janusmon.model.hardware.peaks import DevicePeaks
 from janusmon.model.intervals import FOREVER_NS, Window
-from janusmon.model.peaks import DevicePeaks
 from janusmon.model.totals import Totals
 from janusmon.model.units import percent
 from janusmon.store.store import Store

@@ -2,8 +2,8 @@
 
 from janusmon.model.catalog import Catalog
 from janusmon.model.entities import LaneKind
-from janusmon.model.names import short_name
-from janusmon.model.shortening import ShortNames
+from janusmon.model.text.names import short_name
+from janusmon.model.text.shortening import ShortNames
 
 _BRIEF_LENGTH, _BRIEF_TEMPLATE_LENGTH = 96, 64
 

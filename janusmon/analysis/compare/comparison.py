@@ -14,7 +14,7 @@ from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.analysis.steps.scope import choose_scope
 from janusmon.model.errors import JanusError
 from janusmon.model.intervals import Window
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.model.units import duration, percent
 from janusmon.store.store import Store
 

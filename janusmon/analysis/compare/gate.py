@@ -8,7 +8,7 @@ from janusmon.analysis.common.labels import brief
 from janusmon.analysis.compare.change import Change
 from janusmon.analysis.compare.comparison import Comparison, NamedChange
 from janusmon.model.errors import JanusError
-from janusmon.model.names import is_collective, printable
+from janusmon.model.text.names import is_collective, printable
 from janusmon.model.units import duration
 
 _MAJOR_SHARE = 0.1  # of all kernel time: a kernel this large is gated by itself

@@ -20,9 +20,9 @@ from janusmon.analysis.steps.scope import StepScope
 from janusmon.model.entities import Device
 from janusmon.model.events import RANGES, WORK, Ints, Kind
 from janusmon.model.gauges import Gauge
+from janusmon.model.hardware.vendors import vendor_of
 from janusmon.model.intervals import Window
 from janusmon.model.ledger import Measure
-from janusmon.model.vendors import vendor_of
 from janusmon.store.store import Store
 
 _MIN_STEPS, _MAX_STEPS = 10, 2000  # the last ones, from which kernels are costed

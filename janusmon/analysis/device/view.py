@@ -28,8 +28,8 @@ from janusmon.analysis.device.replay import DeviceReplay
 from janusmon.analysis.host.stacks import Host
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Events, Ints, Kind, Mask
+from janusmon.model.hardware.vendors import Words, vendor_of
 from janusmon.model.intervals import Intervals, Window
-from janusmon.model.vendors import Words, vendor_of
 
 MAX_STEP_BUDGETS = 500
 

@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from janusmon.analysis.operators.classes import POINTWISE
 from janusmon.analysis.operators.inputs import Inputs, Operand
-from janusmon.model.peaks import Precision
+from janusmon.model.hardware.peaks import Precision
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from janusmon.analysis.common.model_view import KernelClass
-from janusmon.model.names import is_collective
+from janusmon.model.text.names import is_collective
 
 POINTWISE = (
     r"(?:add|r?sub|mul|div|true_divide|neg|abs|pow|r?sqrt|reciprocal|exp|log|log1p|sin|cos|erf"

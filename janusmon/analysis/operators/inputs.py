@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from janusmon.model.entities import Attributes
-from janusmon.model.peaks import Precision
+from janusmon.model.hardware.peaks import Precision
 
 _TYPES: dict[str, tuple[int, Precision | None]] = {
     name: (size_bytes, precision)

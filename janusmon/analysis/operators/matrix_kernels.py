@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from janusmon.model.peaks import Precision
+from janusmon.model.hardware.peaks import Precision
 
 ALIGNED_BYTES = 16
 """Tensor-core kernels run at full speed only on rows that start at multiples of this."""

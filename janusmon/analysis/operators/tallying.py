@@ -16,8 +16,8 @@ from janusmon.analysis.operators.matrix_kernels import matrix_kernel
 from janusmon.analysis.operators.placing import Placer
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Floats, Ints, Kind, Mask
+from janusmon.model.hardware.peaks import DevicePeaks, Precision, peaks_of
 from janusmon.model.intervals import Window
-from janusmon.model.peaks import DevicePeaks, Precision, peaks_of
 
 _REMEMBERED = 1 << 18  # spans that have been counted, and whose other kernels may yet run
 

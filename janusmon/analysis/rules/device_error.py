@@ -10,11 +10,11 @@ from janusmon.analysis.common.rule_ids import RuleId
 from janusmon.analysis.common.selection import totals_of
 from janusmon.analysis.inquiry import Inquiry
 from janusmon.analysis.loaded_window import LoadedWindow
-from janusmon.model.demangle import demangle
 from janusmon.model.entities import Attributes
 from janusmon.model.events import Events, Kind
+from janusmon.model.hardware.vendors import vendor_of_error
 from janusmon.model.intervals import Window
-from janusmon.model.vendors import vendor_of_error
+from janusmon.model.text.demangle import demangle
 
 
 def find(inquiry: Inquiry) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """What to do about each thing that keeps the host from launching work."""
 
 from janusmon.analysis.common.results import HostCause
-from janusmon.model.vendors import ALLOCATING_CALLS
+from janusmon.model.hardware.vendors import ALLOCATING_CALLS
 
 _ADVICE = {
     HostCause.DATA_LOADING: (

@@ -9,8 +9,8 @@ from janusmon.analysis.common.rule_ids import RuleId
 from janusmon.analysis.inquiry import in_usual_steps
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.rules.wording import amount
+from janusmon.model.hardware.vendors import is_gpu
 from janusmon.model.units import percent
-from janusmon.model.vendors import is_gpu
 
 _SHAPES = 20
 _MAX_FILL = 0.5

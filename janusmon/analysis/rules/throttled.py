@@ -12,9 +12,9 @@ from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.model.catalog import Catalog
 from janusmon.model.entities import pci_key
 from janusmon.model.gauges import THROTTLE_REASONS, Gauge, throttled_by
+from janusmon.model.hardware.vendors import vendor_of
 from janusmon.model.intervals import Window
 from janusmon.model.units import percent
-from janusmon.model.vendors import vendor_of
 
 _MIN_SAMPLES = 3
 _MIN_SHARE = 0.2  # of the samples

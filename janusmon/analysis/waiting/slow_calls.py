@@ -12,8 +12,8 @@ from janusmon.analysis.device.idle_causes import SHORT_NS
 from janusmon.analysis.device.view import DeviceView
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.model.events import Events, Kind
+from janusmon.model.hardware.vendors import computes_on_host
 from janusmon.model.intervals import Intervals, Window
-from janusmon.model.vendors import computes_on_host
 from janusmon.store.store import Store
 
 # Traces file the driver's own delays under overhead too, and those stay when the profiler goes.

@@ -9,8 +9,8 @@ import numpy as np
 from janusmon.model.catalog import Catalog
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import CALLS, RANGES, WORK, Event, Events, Flag, Kind
-from janusmon.model.names import is_collective
-from janusmon.model.vendors import vendor_of
+from janusmon.model.hardware.vendors import vendor_of
+from janusmon.model.text.names import is_collective
 from janusmon.store.store import Store
 
 

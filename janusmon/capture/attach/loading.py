@@ -7,7 +7,7 @@ from janusmon.backends.installed import agent_path
 from janusmon.capture.attach.lease import Lease
 from janusmon.capture.attach.refusals import tracer_of, why_denied, why_not_loadable
 from janusmon.model.errors import JanusError
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 
 _TAKEN = "failed taken"
 _TRIES = 3  # the agent of a janus that has just been killed takes a moment to leave

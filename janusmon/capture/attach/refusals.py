@@ -9,7 +9,7 @@ import pwd
 from contextlib import suppress
 from pathlib import Path
 
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 
 PROC = Path("/proc")
 

@@ -8,8 +8,8 @@ from typing import Any
 from janusmon.capture.shared_memory import layout
 from janusmon.capture.shared_memory.layout import DefinitionKind
 from janusmon.capture.shared_memory.region import Region
-from janusmon.model.demangle import demangle
 from janusmon.model.entities import Attributes
+from janusmon.model.text.demangle import demangle
 
 _KEY = re.compile(r"([$?%]?)(\w+)(?:\[(\d\d?)\])?")
 _MAX_ENTRIES = 1 << 17

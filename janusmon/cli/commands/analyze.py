@@ -10,7 +10,7 @@ from janusmon.analysis.baseline import baseline_of
 from janusmon.cli.options.quantities import parse_peak
 from janusmon.cli.options.reading import ReadOptions, files_argument, reading_options
 from janusmon.cli.options.reporting import Reporting, reporting_options
-from janusmon.model.peaks import DevicePeaks
+from janusmon.model.hardware.peaks import DevicePeaks
 from janusmon.recording.writer import BLOCK_EVENTS
 from janusmon.report import formats
 from janusmon.report.contents import profile

@@ -9,7 +9,7 @@ from janusmon.api.peaks import Peaks, measure_peaks
 from janusmon.backends.installed import agent_path
 from janusmon.doctor.examination import FEATURES, Examination, examine
 from janusmon.model import units
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.report.drawing.aligned import aligned
 
 _COLOURS = {"ok": "green", "absent": None, "problem": "red"}

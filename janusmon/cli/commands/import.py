@@ -14,7 +14,7 @@ from janusmon.exporters.destination import check_free, writing
 from janusmon.exporters.formats import WRITERS, named_format
 from janusmon.exporters.recording import write_recording
 from janusmon.importers.formats import FORMATS
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 
 
 @click.command()

@@ -14,7 +14,7 @@ from janusmon.cli.options.reading import (
 )
 from janusmon.cli.options.viewing import Viewing, viewing_options
 from janusmon.model.errors import JanusError
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.session.follow import FollowedSession
 
 _WAIT_S = 0.1

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.store.store import Store
 
 

@@ -27,7 +27,7 @@ from janusmon.cli.running.with_ui import has_terminal
 from janusmon.model.errors import JanusError
 from janusmon.model.facts import Notice
 from janusmon.model.metrics import ALL_GAUGES, Metric
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.session.live import LiveSession
 
 _STATUS_INTERVAL_NS = 1_000_000_000

@@ -15,7 +15,7 @@ from janusmon.capture.launcher.foreground import Foreground
 from janusmon.capture.launcher.outputs import holds_data
 from janusmon.cli.options.capturing import Capturing
 from janusmon.cli.running.launching import PreparedRun, Program, prepare
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.session.live import LiveSession
 from janusmon.session.session import Session
 

@@ -22,9 +22,9 @@ from janusmon.cli.options.capturing import Capturing
 from janusmon.cli.options.inputs import files_read
 from janusmon.model.errors import CannotStart, explained
 from janusmon.model.facts import Notice
-from janusmon.model.masking import command_title
 from janusmon.model.metrics import Metric
-from janusmon.model.names import printable
+from janusmon.model.text.masking import command_title
+from janusmon.model.text.names import printable
 
 _BOOKKEEPER = "janusmon.session.bookkeeper"
 

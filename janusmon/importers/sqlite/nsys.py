@@ -19,7 +19,7 @@ from janusmon.importers.target import ImportWriter
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import Event, Int64, Kind
 from janusmon.model.facts import Clock
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 
 _API_VERSION = re.compile(r"_v\d{4,}$")
 # What PyTorch's emit_nvtx appends to an operator's name.

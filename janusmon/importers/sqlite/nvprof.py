@@ -6,9 +6,9 @@ from janusmon.importers.memo import Memo
 from janusmon.importers.sqlite.activities import PREFIX, Activities, calls_of, device_properties
 from janusmon.importers.sqlite.database import Database
 from janusmon.importers.target import ImportWriter
-from janusmon.model.demangle import demangle
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import Event, Kind
+from janusmon.model.text.demangle import demangle
 
 # nvprof keeps only CUPTI's callback ids. These are the calls that launch, wait or allocate.
 _CALLS = {

@@ -10,9 +10,9 @@ from janusmon.importers.memo import Memo
 from janusmon.importers.naming import copy_flags, grid_in_blocks, rocm_span_kind
 from janusmon.importers.sqlite.database import Database
 from janusmon.importers.target import Ident, ImportWriter
-from janusmon.model.demangle import demangle
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import UNKNOWN_BYTES, Event, Kind
+from janusmon.model.text.demangle import demangle
 
 _PROCESSES = re.compile(r"rocpd_info_process(\w*)", re.ASCII)
 _SHAPE = (

@@ -6,9 +6,9 @@ from janusmon.importers.naming import copy_flags, grid_in_blocks, rocm_span_kind
 from janusmon.importers.tables.headers import TraceTable
 from janusmon.importers.tables.sheet import Sheet
 from janusmon.importers.target import Ident, ImportWriter
-from janusmon.model.demangle import demangle
 from janusmon.model.entities import Attributes, LaneKind
 from janusmon.model.events import UNKNOWN_BYTES, Direction, Event, Flag, Kind
+from janusmon.model.text.demangle import demangle
 
 _AGENT = re.compile(r"(Agent|GPU)? ?(\d{1,9})", re.I)
 

@@ -9,8 +9,8 @@ from janusmon.analysis.waiting.critical_path import CriticalPath, Spent
 from janusmon.analysis.waiting.dependencies import Link
 from janusmon.analysis.waiting.step_graph import Arrow, Box, StepGraph
 from janusmon.model.catalog import Catalog
-from janusmon.model.names import printable, short_name
-from janusmon.model.shortening import among
+from janusmon.model.text.names import printable, short_name
+from janusmon.model.text.shortening import among
 from janusmon.model.units import duration, percent
 from janusmon.report.document import Report, Section, Table, Unit
 from janusmon.report.drawing.plots import BudgetShare, PageSection, split_bars

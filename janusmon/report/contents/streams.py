@@ -20,7 +20,7 @@ from janusmon.analysis.waiting.waits import waits
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import CALLS, WORK
 from janusmon.model.group_calls import GroupCalls
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.model.tracks import Layer
 from janusmon.model.units import duration, percent
 from janusmon.report.contents.graph import path_table

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
-from janusmon.model.shortening import ShortNames
+from janusmon.model.text.shortening import ShortNames
 
 _MIN_NAME = 16
 

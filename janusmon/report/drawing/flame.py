@@ -7,7 +7,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from janusmon.analysis.breakdowns.flames import FlameNode
-from janusmon.model.names import short_name
+from janusmon.model.text.names import short_name
 from janusmon.model.units import duration, percent
 from janusmon.report.drawing.aligned import fitted
 from janusmon.report.drawing.templating import clipped, fill

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from janusmon.analysis.common.totals import BudgetPart
 from janusmon.analysis.steps.history import MarkedSteps, StepBins, StepHistory
 from janusmon.model.bars import heights
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.model.units import duration
 
 GLYPHS = dict(zip(BudgetPart, "█●◆·╳", strict=True))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from janusmon.model import units
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 
 if TYPE_CHECKING:
     import jinja2

@@ -10,8 +10,8 @@ from janusmon.analysis.host.sampled import is_sampled, whole_calls
 from janusmon.model.bars import heights
 from janusmon.model.events import WORK, Events, Ints
 from janusmon.model.intervals import Intervals, Window
-from janusmon.model.names import full_name, printable, short_name
 from janusmon.model.python_frames import function_of
+from janusmon.model.text.names import full_name, printable, short_name
 from janusmon.model.tracks import Layer, layers
 from janusmon.report.drawing.lanes import DRAWN, DrawnLane, drawn_extent, drawn_lanes, grid_over
 from janusmon.report.drawing.templating import clipped

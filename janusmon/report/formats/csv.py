@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from janusmon.model.spreadsheet import spreadsheet_text
+from janusmon.model.text.spreadsheet import spreadsheet_text
 from janusmon.report.document import Cell, Column, Item, Report, Table, Unit
 
 _SUFFIXED = (Unit.NS, Unit.BYTES, Unit.BYTES_PER_S, Unit.FLOPS, Unit.FLOPS_PER_S, Unit.SHARE)

@@ -11,7 +11,7 @@ from janusmon.analysis.common.results import Analysis, Diagnosis, Finding, Steps
 from janusmon.analysis.ranks.history import RankHistory
 from janusmon.analysis.steps.history import StepHistory
 from janusmon.model.intervals import Window
-from janusmon.model.names import full_name
+from janusmon.model.text.names import full_name
 from janusmon.report.contents.topics.communication import HEAT_TITLE
 from janusmon.report.document import (
     Cell,

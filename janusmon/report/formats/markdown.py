@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.report.document import (
     Element,
     Flame,

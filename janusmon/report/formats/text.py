@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 
 from janusmon.analysis.common.results import Analysis
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.report.contents import profile
 from janusmon.report.document import (
     Element,

@@ -12,7 +12,7 @@ from rich.cells import cell_len
 
 from janusmon.model.bars import heights
 from janusmon.model.events import Floats, Ints, Mask
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 from janusmon.store.busy import Grid
 from janusmon.tui.draw.text import Line, StyledText
 

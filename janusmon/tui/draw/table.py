@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from janusmon.model.shortening import among
+from janusmon.model.text.shortening import among
 from janusmon.model.units import duration, percent
 from janusmon.tui.draw.layout import rule, scrolled
 from janusmon.tui.draw.text import Line, StyledText, fit, inked, length, right

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from janusmon.analysis.breakdowns.flames import FlameNode
-from janusmon.model.names import short_name
+from janusmon.model.text.names import short_name
 from janusmon.model.units import percent
 from janusmon.report.drawing.flame import boxes
 from janusmon.tui.draw.cells import Cells, name_ink, unqualified

@@ -10,7 +10,7 @@ from janusmon.analysis.common.totals import KernelTotal, NamedTotal, Tables
 from janusmon.analysis.compare.change import Change
 from janusmon.analysis.compare.comparison import Comparison
 from janusmon.model.events import RANGES, Kind
-from janusmon.model.names import is_collective, short_name
+from janusmon.model.text.names import is_collective, short_name
 from janusmon.model.units import count, duration
 from janusmon.tui.draw.cells import unqualified
 from janusmon.tui.draw.charts import meter

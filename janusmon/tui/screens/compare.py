@@ -7,7 +7,7 @@ import numpy as np
 from janusmon.analysis.compare.comparison import Comparison, NamedChange
 from janusmon.analysis.compare.gate import causes, new_setbacks, signed
 from janusmon.model.events import RANGES, Kind
-from janusmon.model.names import short_name
+from janusmon.model.text.names import short_name
 from janusmon.model.units import duration
 from janusmon.tui.draw.charts import sparkline
 from janusmon.tui.draw.layout import explanation, rule

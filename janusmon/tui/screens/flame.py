@@ -15,8 +15,8 @@ from janusmon.analysis.common.results import ThreadStacks
 from janusmon.analysis.common.rule_ids import RuleId
 from janusmon.analysis.host.threads import latest_stacks
 from janusmon.model.events import CALLS, RANGES, Kind
-from janusmon.model.names import short_name
 from janusmon.model.python_frames import line_of
+from janusmon.model.text.names import short_name
 from janusmon.model.units import duration, percent
 from janusmon.report.contents import stacks
 from janusmon.tui.background import Later

@@ -13,7 +13,7 @@ from janusmon.analysis.operators.forest import MODULE_FRAME
 from janusmon.model import units
 from janusmon.model.events import RANGES, Kind
 from janusmon.model.intervals import Window
-from janusmon.model.names import printable, short_name
+from janusmon.model.text.names import printable, short_name
 from janusmon.report.contents.topics import model as report
 from janusmon.report.document import Section
 from janusmon.tui.background import Later

@@ -10,7 +10,7 @@ from janusmon.analysis.warps.sections import Breakdown, SectionTotal, break_down
 from janusmon.model.events import WORK, Event, Kind
 from janusmon.model.intervals import Window
 from janusmon.model.metrics import Metric
-from janusmon.model.shortening import ShortNames
+from janusmon.model.text.shortening import ShortNames
 from janusmon.model.units import count, percent
 from janusmon.tui.background import Later
 from janusmon.tui.draw.charts import histogram

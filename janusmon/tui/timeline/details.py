@@ -10,8 +10,8 @@ from janusmon.analysis.kernels.occupancy import occupancy
 from janusmon.model.entities import Attributes
 from janusmon.model.events import CALLS, WORK, Event, Events, Kind, direction_name, memory_kind
 from janusmon.model.intervals import Window
-from janusmon.model.names import short_name
 from janusmon.model.python_frames import function_of, sampled_ns
+from janusmon.model.text.names import short_name
 from janusmon.model.units import bandwidth, duration, percent, size
 from janusmon.store.busy import Grid
 from janusmon.tui.snapshot import Snapshot

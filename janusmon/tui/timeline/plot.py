@@ -10,8 +10,8 @@ from janusmon.analysis.steps.lookup import untraced_time
 from janusmon.model.bars import heights
 from janusmon.model.events import WORK, Events, Ints, Kind
 from janusmon.model.intervals import Intervals, Window
-from janusmon.model.names import short_name
-from janusmon.model.shortening import among
+from janusmon.model.text.names import short_name
+from janusmon.model.text.shortening import among
 from janusmon.model.tracks import Layer, Track, layers
 from janusmon.model.units import duration, percent
 from janusmon.store.busy import Grid

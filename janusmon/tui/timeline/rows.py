@@ -14,7 +14,7 @@ from janusmon.model.catalog import Catalog
 from janusmon.model.entities import LaneKind
 from janusmon.model.events import CALLS, RANGES, WORK, Kind
 from janusmon.model.gauges import Gauge
-from janusmon.model.vendors import vendor_of
+from janusmon.model.hardware.vendors import vendor_of
 from janusmon.tui.snapshot import Snapshot
 
 _MAX_COUNTERS = 32

@@ -6,7 +6,7 @@ import numpy as np
 
 from janusmon.model.bars import heights
 from janusmon.model.events import Events, Kind
-from janusmon.model.names import short_name
+from janusmon.model.text.names import short_name
 from janusmon.tui import gauges
 from janusmon.tui.draw.cells import Cells, DrawnRow
 from janusmon.tui.draw.charts import HEADROOM

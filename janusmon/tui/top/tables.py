@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeVar
 
 from janusmon.backends.protocol import GpuState
 from janusmon.model.gauges import Gauge
+from janusmon.model.hardware.vendors import vendor_of
 from janusmon.model.units import UNKNOWN, size
-from janusmon.model.vendors import vendor_of
 from janusmon.session.machine import MachineState
 from janusmon.session.programs import ListedProgram
 from janusmon.tui.draw.table import NameCell, ViewColumn, figure

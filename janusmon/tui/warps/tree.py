@@ -9,7 +9,7 @@ from janusmon.analysis.warps.sections import Breakdown, Place, Spans
 from janusmon.model.bars import heights
 from janusmon.model.events import Events, Ints
 from janusmon.model.intervals import Intervals, Window
-from janusmon.model.names import short_name
+from janusmon.model.text.names import short_name
 from janusmon.store.busy import Grid
 from janusmon.tui.draw.cells import BOX_CELLS, Cells, DrawnRow, nearest_edges
 

@@ -11,7 +11,7 @@ from janusmon.analysis.common.rule_ids import Topic
 from janusmon.analysis.steps import filling
 from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.model.events import Kind
-from janusmon.model.peaks import DevicePeaks
+from janusmon.model.hardware.peaks import DevicePeaks
 from janusmon.session.files import open_files
 from tests.support.commands import janus
 from tests.support.networks import TENSOR_GEMM, Network, eager

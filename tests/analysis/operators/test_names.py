@@ -5,7 +5,7 @@ import pytest
 from janusmon.analysis.operators.classes import kernel_class
 from janusmon.analysis.operators.matrix_kernels import matrix_kernel
 from janusmon.model.entities import Device
-from janusmon.model.peaks import peaks_of
+from janusmon.model.hardware.peaks import peaks_of
 
 CLASSES = {
     "matmul": [

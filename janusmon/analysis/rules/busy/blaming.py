@@ -20,8 +20,8 @@ from janusmon.analysis.operators.placing import Placer
 from janusmon.analysis.rules.wording import amount
 from janusmon.model.entities import Device
 from janusmon.model.events import Floats, Ints, Kind, Mask
+from janusmon.model.hardware.peaks import DevicePeaks, Precision, peaks_of
 from janusmon.model.intervals import Intervals
-from janusmon.model.peaks import DevicePeaks, Precision, peaks_of
 from janusmon.model.units import percent
 
 BANDWIDTH_REACHED = 0.7

@@ -12,7 +12,7 @@ from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.operators.classes import LAYOUT_CONVERSION
 from janusmon.analysis.operators.inputs import Operand
 from janusmon.analysis.rules.busy.blaming import BlamedKernels, Suspects, faults
-from janusmon.model.vendors import vendor_of
+from janusmon.model.hardware.vendors import vendor_of
 
 
 @in_usual_steps

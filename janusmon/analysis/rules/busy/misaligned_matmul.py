@@ -11,7 +11,7 @@ from janusmon.analysis.operators.inputs import Inputs
 from janusmon.analysis.operators.matrix_kernels import ALIGNED_BYTES, ITEM_BYTES, matrix_kernel
 from janusmon.analysis.rules.busy.blaming import BlamedKernels, Suspects, faults
 from janusmon.analysis.rules.busy.unfused_attention import attention_kernels
-from janusmon.model.peaks import Precision
+from janusmon.model.hardware.peaks import Precision
 
 _REACHED = 0.5
 _BEST_MULTIPLE = 64

@@ -10,8 +10,8 @@ from janusmon.analysis.inquiry import in_usual_steps
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.operators.matrix_kernels import matrix_kernel
 from janusmon.analysis.rules.busy.blaming import BlamedKernels, Suspects, faults
-from janusmon.model.peaks import Precision
-from janusmon.model.vendors import vendor_of
+from janusmon.model.hardware.peaks import Precision
+from janusmon.model.hardware.vendors import vendor_of
 
 _FIRST_GENERATION = 7
 _TF32_GENERATION = 8

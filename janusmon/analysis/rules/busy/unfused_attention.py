@@ -16,7 +16,7 @@ from janusmon.analysis.operators.forest import Role
 from janusmon.analysis.operators.inputs import Inputs
 from janusmon.analysis.rules.busy.blaming import BANDWIDTH_REACHED, BlamedKernels, Suspects, faults
 from janusmon.model.events import Ints, Mask
-from janusmon.model.peaks import Precision
+from janusmon.model.hardware.peaks import Precision
 from janusmon.model.units import size
 
 _SOFTMAX = re.compile(r"(?<!log)(?<!log_)softmax(?!CrossEntropy)", re.IGNORECASE)

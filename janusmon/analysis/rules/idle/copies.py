@@ -10,8 +10,8 @@ from janusmon.analysis.inquiry import Inquiry
 from janusmon.analysis.rules.wording import amount
 from janusmon.model import units
 from janusmon.model.events import Events, Flag, Kind, direction_name
+from janusmon.model.hardware.vendors import Words
 from janusmon.model.intervals import Intervals
-from janusmon.model.vendors import Words
 
 
 class Exposed(NamedTuple):

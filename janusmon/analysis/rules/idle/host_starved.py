@@ -19,9 +19,9 @@ from janusmon.analysis.waiting.slow_calls import held_up
 from janusmon.analysis.waiting.unwaited import Unwaited
 from janusmon.model.events import Ints, Kind
 from janusmon.model.gauges import Gauge
+from janusmon.model.hardware.vendors import computes_on_host
 from janusmon.model.intervals import Intervals
 from janusmon.model.units import duration
-from janusmon.model.vendors import computes_on_host
 
 _WORKER_THREADS = 8
 _CROWDED_PERCENT = 40

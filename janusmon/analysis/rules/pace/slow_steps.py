@@ -22,10 +22,10 @@ from janusmon.analysis.steps.sampling import traced
 from janusmon.analysis.waiting.slow_calls import overheads
 from janusmon.model.events import CALLS, RANGES, WORK, Kind
 from janusmon.model.gauges import Gauge
+from janusmon.model.hardware.vendors import computes_on_host
 from janusmon.model.intervals import Intervals
 from janusmon.model.ledger import Measure, Way
 from janusmon.model.units import duration
-from janusmon.model.vendors import computes_on_host
 
 _MAX_EXPLAINED = 12
 _USUAL_STEPS = 5

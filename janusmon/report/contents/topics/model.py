@@ -6,7 +6,7 @@ from janusmon.analysis.common.model_view import Branch, ModelView, ShapeRate, Ti
 from janusmon.analysis.common.results import Analysis
 from janusmon.analysis.common.rule_ids import Topic
 from janusmon.model import units
-from janusmon.model.names import short_name
+from janusmon.model.text.names import short_name
 from janusmon.report.contents.topics.parts import findings, or_else, share, table
 from janusmon.report.document import Cell, Section, Table, Unit
 

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 
 _MASK = "***"
 _MAX_TITLE = 2000

@@ -1,6 +1,6 @@
 """Keeps users' text as text in a spreadsheet."""
 
-from janusmon.model.names import printable
+from janusmon.model.text.names import printable
 
 
 def spreadsheet_text(text: str) -> str:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from janusmon.model.masking import command_title, masked
+from janusmon.model.text.masking import command_title, masked
 
 SECRET = "Zq9" * 12
 

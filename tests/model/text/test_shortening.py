@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from janusmon.analysis.common.labels import brief
-from janusmon.model.names import short_name
-from janusmon.model.shortening import ShortNames
+from janusmon.model.text.names import short_name
+from janusmon.model.text.shortening import ShortNames
 from janusmon.report.document import Report, Section, Table, Unit
 from janusmon.report.formats import markdown, text
 from tests.support.programs import MS, Program

@@ -4,8 +4,8 @@ import os
 import re
 from functools import lru_cache
 
-from janusmon.model.demangle import demangle, outline
 from janusmon.model.errors import JanusError
+from janusmon.model.text.demangle import demangle, outline
 
 PATTERN_VARIABLE = "JANUS_COMM_KERNELS"
 

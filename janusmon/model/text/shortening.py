@@ -9,7 +9,7 @@ from os.path import commonprefix
 from string import digits
 from typing import TypeAlias
 
-from janusmon.model.names import full_name, short_name
+from janusmon.model.text.names import full_name, short_name
 
 _Span: TypeAlias = tuple[int, int]
 

@@ -1,8 +1,8 @@
 import pytest
 
 from janusmon.model import units
-from janusmon.model.demangle import demangle
-from janusmon.model.names import is_collective, printable, short_name
+from janusmon.model.text.demangle import demangle
+from janusmon.model.text.names import is_collective, printable, short_name
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Names and other text of users: demangled, shortened, and made safe to show."""
