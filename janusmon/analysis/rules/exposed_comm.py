@@ -91,6 +91,7 @@ def _split(inquiry: Inquiry, finding: Finding, view: DeviceView, blamed_ns: int)
     if blamed_ns:
         evidence += " The wait for the straggler is not in this saving."
     what = "waiting for other ranks" if waits else "transfer"
+    what += ", apart from the straggler" * bool(blamed_ns)
     return replace(
         finding,
         summary=finding.summary + f": mostly {what}" * (waits or whole),
