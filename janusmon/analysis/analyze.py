@@ -1,18 +1,13 @@
 """Everything that is known about a run."""
 
-from concurrent.futures import Executor
-from functools import partial
 
 from msgspec.structs import replace
 
 from janusmon.analysis.baseline import Baseline
 from janusmon.analysis.breakdowns.whole_model import model_view, reported_view
-from janusmon.analysis.common.model_view import ModelView
 from janusmon.analysis.common.results import Analysis
 from janusmon.analysis.diagnose import diagnose
 from janusmon.analysis.ranks.sums import communication
-from janusmon.analysis.steps.filling import filled_ledger
-from janusmon.analysis.steps.scope import choose_scope
 from janusmon.analysis.totals.gauges import gauge_totals
 from janusmon.analysis.totals.memory import memory_spaces
 from janusmon.analysis.totals.percentiles import exact_percentiles
@@ -29,21 +24,16 @@ def analyze(
     window: Window | None = None,
     baseline: Baseline | None = None,
     peaks: DevicePeaks | None = None,
-    helper: Executor | None = None,
 ) -> Analysis:
-    """Reads the whole run, or the work that starts in a window, in bounded memory.
-
-    `helper` works out the model view while this thread fills the ledger.
-    """
-    viewing = partial(_model, store, window, peaks)
-    view = helper.submit(viewing).result if helper else viewing
-    filled_ledger(store)
+    """Reads the whole run, or the work that starts in a window, in bounded memory."""
     totals, kernels = store.totals(window), store.blocks(window, [Kind.KERNEL])
     if window is not None:
         kernels = (events[window.holds(events.start_ns)] for events in kernels)
     found = tables(totals, store.catalog, store.info.reported, exact_percentiles(totals, kernels))
     used = usage(store, totals, window)
     has_timeline = bool(used.devices) or not store.info.reported
+    diagnosis = diagnose(store, window, baseline)
+    steady = diagnosis.steps.window if diagnosis.steps else None
     return Analysis(
         replace(store.info, title=store.title),
         used.span_ns if has_timeline else None,
@@ -52,18 +42,13 @@ def analyze(
         used.devices,
         used.streams,
         memory_spaces(store, window),
-        view() if has_timeline else reported_view(found.kernels),
+        model_view(store, window, None, peaks, steady)
+        if has_timeline
+        else reported_view(found.kernels),
         communication(store, window),
         gauge_totals(store, window),
-        diagnose(store, window, baseline),
+        diagnosis,
         store.quality(),
         tuple(store.notices),
         store,
     )
-
-
-def _model(store: Store, window: Window | None, peaks: DevicePeaks | None) -> ModelView:
-    # The steady part matters only to FLOPs, so without shapes there is no waiting for the ledger.
-    has_shapes = any("shapes" in each for each in store.catalog.attrs)
-    steps = choose_scope(filled_ledger(store), None, window).steps if has_shapes else None
-    return model_view(store, window, None, peaks, steps.window if steps else None)

@@ -58,23 +58,39 @@ class Input:
         self.cut = False  # the compressed stream stopped early or was damaged
         status = os.fstat(file.fileno())
         self._size = status.st_size if stat.S_ISREG(status.st_mode) else 0
-        self._raw = _Counting(file)
+        self._file, self._raw = file, _Counting(file)
         self._gzipped = file.peek(2).startswith(b"\x1f\x8b")
         self._rest = self._expand() if self._gzipped else self._plain()
         self.head = b""
         while len(self.head) < _HEAD_BYTES and (piece := next(self._rest, b"")):
             self.head += piece
 
+    @property
+    def plain_file(self) -> int | None:
+        """Its descriptor, if the content can be read from it at any offset."""
+        return self._file.fileno() if self._size and not self._gzipped else None
+
     def pieces(self) -> Iterator[bytes]:
         yield self.head
-        for piece in self._rest:
-            self.on_progress(self._raw.count / self._size if self._size else 0)
+        yield from self._reported(self._rest)
+
+    def pieces_from(self, offset: int) -> Iterator[bytes]:
+        """Of a plain file."""
+        self._raw.count = self._raw.seek(offset)
+        return self._reported(self._plain())
+
+    def report(self, done_bytes: int) -> None:
+        self.on_progress(done_bytes / self._size if self._size else 0)
+
+    def _reported(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        for piece in pieces:
+            self.report(self._raw.count)
             yield piece
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
         """The content as an ordinary file, for formats that need random access."""
-        if self._size and not self._gzipped:
+        if self.plain_file is not None:
             yield self.path
             return
         with tempfile.NamedTemporaryFile(prefix="janus-") as copy:

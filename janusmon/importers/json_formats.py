@@ -21,7 +21,7 @@ _WANTED_KEY = re.compile(rb'"(?:%s)"\s*:' % "|".join(["traceEvents", *_HEADER_FI
 
 def read_json(source: Input, target: ImportWriter, options: Options) -> None:
     try:
-        _Document(source, target, ChromeReader(target, options)).read()
+        _Document(source, target, ChromeReader(source, target, options)).read()
     except RecursionError:
         raise TooDeep from None
 

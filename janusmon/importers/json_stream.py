@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -16,10 +16,10 @@ MAX_VALUE_BYTES = 16 << 20
 _Value = TypeVar("_Value")
 _WINDOW_BYTES = 1 << 20
 _LEAST_WINDOW_BYTES = 1 << 10
-_LOOKAHEAD_BYTES = 1 << 14
+LOOKAHEAD_BYTES = 1 << 14
 _MAX_SCANS = 32  # of each byte, on average, so that time stays linear
 _SPACE = re.compile(rb"\s*")
-_BETWEEN_OBJECTS = re.compile(rb"\}\s*+,\s*+\{")
+BETWEEN_OBJECTS = re.compile(rb"\}\s*+,\s*+\{")
 _LANDMARK = re.compile(rb"[{\[\]]")
 _AFTER_ARRAY = re.compile(rb'\]\s*+(?:\}\s*+[}\]]|\}?\s*+(?:,\s*+"[^"]*+"\s*+:|\Z))')
 
@@ -50,7 +50,7 @@ def decode(value: bytes, shape: type[_Value]) -> _Value:
 def smaller_arrays(array: bytes, size_bytes: int) -> Iterator[bytes]:
     """Cuts an array of objects at guesses. They were right if every part can be decoded."""
     view, at = memoryview(array), 1
-    while guess := _BETWEEN_OBJECTS.search(array, at + size_bytes):
+    while guess := BETWEEN_OBJECTS.search(array, at + size_bytes):
         yield b"".join((b"[", view[at : guess.start() + 1], b"]"))
         at = guess.end() - 1
     yield b"".join((b"[", view[at:]))
@@ -68,10 +68,6 @@ class JsonStream:
         self._dropped = 0  # bytes before `_data`
         self._scanned = 0
         self._paused = False  # `batches` waits between two items
-
-    @property
-    def most_array_bytes(self) -> int:
-        return self._window_bytes + _LOOKAHEAD_BYTES + 2
 
     def peek(self) -> bytes:
         """The next byte that is not white space; empty at the end."""
@@ -112,7 +108,7 @@ class JsonStream:
         if opener not in (b"{", b"["):
             self._take()
             return
-        self._hold(_LOOKAHEAD_BYTES)
+        self._hold(LOOKAHEAD_BYTES)
         try:
             self._at += self._scan()
         except Short:
@@ -141,7 +137,7 @@ class JsonStream:
         least = min(_LEAST_WINDOW_BYTES, self._window_bytes)
         window = self._window_bytes
         batch: list[_Value] = []
-        began = self._position
+        began = self.position
         try:
             while not self._closes(b"]"):
                 if window < least:
@@ -152,49 +148,53 @@ class JsonStream:
                 else:
                     batch += many
                     window = min(2 * window, self._window_bytes)
-                if self._position - began >= self._window_bytes:
+                if self.position - began >= self._window_bytes:
                     self._paused = True
                     yield batch
                     self._paused = False
-                    batch, began = [], self._position
+                    batch, began = [], self.position
         except Malformed:
             yield batch
             raise
         yield batch
 
-    def arrays(self) -> Iterator[bytes]:
-        """Between two batches: the next items, a window at a time, each as a guess at an array."""
-        while self._paused and self._at_item() and (array := self._guess(self._window_bytes)):
-            self._at += len(array) - 2
-            yield array
+    def is_between_batches(self) -> bool:
+        """If so, it moves to the next item."""
+        if self._paused and self.peek() == b",":
+            self._at += 1
+        return self._paused and self.peek() == b"{"
 
-    def put_back(self, arrays: Iterable[bytes]) -> None:
-        """Undo the taking of the last few `arrays`."""
-        items = b"".join(b"," + array[1:-1] for array in arrays)
-        self._dropped = self._position - len(items)
+    def take_items(self, size_bytes: int) -> memoryview | None:
+        """From an item to a guess at where a later one ends. It moves to the item after that."""
+        if (guess := self._guess(size_bytes)) is None:
+            return None
+        items, self._at = memoryview(self._data)[self._at : guess.start() + 1], guess.end() - 1
+        return items
+
+    def put_back(self, items: bytes) -> None:
+        self._dropped = self.position - len(items)
         self._data, self._at = items + self._data[self._at :], 0
 
-    def _at_item(self) -> bool:
-        if self.peek() == b",":
-            self._at += 1
-        return self.peek() == b"{"
+    def resume(self, pieces: Iterator[bytes], position: int) -> None:
+        """Go on from another place in the document."""
+        self._pieces, self._data, self._at, self._dropped = pieces, b"", 0, position
 
-    def _guess(self, window: int) -> bytes | None:
-        reach = window + min(window, _LOOKAHEAD_BYTES)
+    def _guess(self, window: int) -> re.Match[bytes] | None:
+        reach = window + min(window, LOOKAHEAD_BYTES)
         self._hold(reach)
-        guess = _BETWEEN_OBJECTS.search(self._data, self._at + window, self._at + reach)
-        if guess is None:
-            return None
-        return b"".join((b"[", memoryview(self._data)[self._at : guess.start() + 1], b"]"))
+        return BETWEEN_OBJECTS.search(self._data, self._at + window, self._at + reach)
 
     def _many(self, decoder: msgspec.json.Decoder[Any], window: int) -> list[Any] | None:
-        if (array := self._guess(window)) is None:
+        if (guess := self._guess(window)) is None:
             return None
+        end = guess.start() + 1
         try:
-            items: list[Any] = decoder.decode(array)
+            items: list[Any] = decoder.decode(
+                b"".join((b"[", memoryview(self._data)[self._at : end], b"]"))
+            )
         except (ValueError, RecursionError):
             return None
-        self._at += len(array) - 2
+        self._at = end
         return items
 
     def _one(self, shape: type[_Value], marker: re.Pattern[bytes]) -> list[_Value]:
@@ -216,7 +216,7 @@ class JsonStream:
         lost = depth = 0
         self._at += 1
         while True:
-            self._hold(_LOOKAHEAD_BYTES)
+            self._hold(LOOKAHEAD_BYTES)
             found = _LANDMARK.search(self._data, self._at)
             reached = found.start() if found else len(self._data)
             lost += len(marker.findall(self._data, self._at, reached))
@@ -276,7 +276,7 @@ class JsonStream:
             raise
         finally:
             self._scanned += reached - self._at
-            if self._scanned > _MAX_SCANS * (self._dropped + len(self._data) + _LOOKAHEAD_BYTES):
+            if self._scanned > _MAX_SCANS * (self._dropped + len(self._data) + LOOKAHEAD_BYTES):
                 raise Unreadable("has large values that are nested or damaged too deeply to read")
         return reached - self._at
 
@@ -294,7 +294,7 @@ class JsonStream:
         self._at += 1
 
     @property
-    def _position(self) -> int:
+    def position(self) -> int:
         return self._dropped + self._at
 
     def _hold(self, wanted: int) -> bool:
@@ -306,5 +306,5 @@ class JsonStream:
             held += len(piece)
         if fresh:
             self._data = b"".join((memoryview(self._data)[self._at :], *fresh))
-            self._dropped, self._at = self._position, 0
+            self._dropped, self._at = self.position, 0
         return held >= wanted

@@ -1,6 +1,5 @@
 """Shares the work of reading among forked processes, since decoding holds the GIL."""
 
-import mmap
 import os
 import signal
 import sys
@@ -16,7 +15,7 @@ from janusmon.model.errors import JanusError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_ALONE = 2  # so few pieces are not worth starting workers for
+_ALONE = 1  # so few items are not worth starting workers for
 _inherited: list[Callable[[Any], Any]] = []
 
 
@@ -61,24 +60,17 @@ def _call(item: Any) -> Any:
 
 
 def mapped(
-    function: Callable[[bytes], _Result], pieces: Iterator[bytes], most_bytes: int, count: int
+    function: Callable[[_Item], _Result], items: Iterator[_Item], count: int
 ) -> Generator[_Result, None, None]:
-    """In order. `count` workers are given the pieces through shared memory; 1 stands for none."""
-    yield from map(function, islice(pieces, _ALONE if count > 1 else None))
-    if (first := next(pieces, None)) is None:
+    """In order, by `count` workers, where 1 stands for none. They run twice that many ahead."""
+    yield from map(function, islice(items, _ALONE if count > 1 else None))
+    if (first := next(items, None)) is None:
         return
-    slots = 2 * count
     pending = deque[Future[_Result]]()
-
-    def of_slot(place: slice) -> _Result:
-        return function(shared[place])
-
-    with mmap.mmap(-1, slots * most_bytes) as shared, forked(of_slot, count) as submit:
-        for number, piece in enumerate(chain([first], pieces)):
-            at = number % slots * most_bytes
-            shared[at : at + len(piece)] = piece
-            pending.append(submit(slice(at, at + len(piece))))
-            if len(pending) == slots:
+    with forked(function, count) as submit:
+        for item in chain([first], items):
+            pending.append(submit(item))
+            if len(pending) == 2 * count:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -20,7 +20,7 @@ from janusmon.store.cache import Cache
 from janusmon.store.part import LOOSE, OpenRecording
 from janusmon.store.status import RunStatus
 
-_CACHE_BYTES, _PASSING_CACHE_BYTES = 48 << 20, 10 << 20
+_CACHE_BYTES, _PASSING_CACHE_BYTES = 48 << 20, 16 << 20
 
 
 class Store(RunStatus):

@@ -41,7 +41,7 @@ def test_an_illegal_address_is_an_error_and_no_hang(machine):
     assert not warnings(store)
     findings = analyze(machine.recording)["findings"]
     assert findings[0]["rule"] == "device-error"
-    assert "bad" in findings[0]["evidence"]
+    assert "have finished is bad." in findings[0]["evidence"]
     assert "hang" not in [finding["rule"] for finding in findings]
 
 

@@ -1,6 +1,5 @@
 """`janus profile analyze`."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -11,11 +10,10 @@ from janusmon.cli.options.quantities import parse_peak
 from janusmon.cli.options.reading import ReadOptions, files_argument, reading_options
 from janusmon.cli.options.reporting import Reporting, reporting_options
 from janusmon.model.hardware.peaks import DevicePeaks
-from janusmon.recording.writer import BLOCK_EVENTS
 from janusmon.report import formats
 from janusmon.report.contents import profile
 from janusmon.report.contents.topics import TOPICS
-from janusmon.store.heap import keep_freed_pages, use_one_heap
+from janusmon.store.heap import keep_freed_pages
 
 
 @click.command()
@@ -48,13 +46,9 @@ def command(
         parse_peak("--peak-flops", peak_flops, "989T"),
         parse_peak("--peak-bandwidth", peak_bandwidth, "3.35TB/s"),
     )
-    use_one_heap()
     keep_freed_pages()
     usual = baseline_of(reading.open(baseline).store, baseline.name) if baseline else None
     store = reading.open(*files).store
     store.expect_passes()
-    # With many small recordings most of the work holds the GIL, and a second thread only waits.
-    is_bulky = store.estimate() >= BLOCK_EVENTS * len(store.parts)
-    helper = ThreadPoolExecutor(1) if reading.workers > 1 and is_bulky else None
-    analysis = analyze(store, baseline=usual, peaks=peaks, helper=helper)
+    analysis = analyze(store, baseline=usual, peaks=peaks)
     reporting.write(formats.render(profile.report(analysis, focus), reporting.format, analysis))

@@ -1,7 +1,6 @@
 """Sorts a trace's events into those that can be read at once and those that must wait."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from typing import TypeAlias
 
@@ -26,7 +25,8 @@ from janusmon.importers.chrome.records import (
     raw_arguments,
 )
 from janusmon.importers.chrome.times import UNIT_NS, ends, nanoseconds
-from janusmon.importers.input import UnknownKind
+from janusmon.importers.input import Input, UnknownKind
+from janusmon.importers.json_parts import MAX_AHEAD, ArrayParts
 from janusmon.importers.json_stream import JsonStream
 from janusmon.importers.memo import Memo
 from janusmon.importers.spill import Spill
@@ -40,7 +40,6 @@ _Route: TypeAlias = tuple[str, str | None, Label, Label, Label]
 _IGNORED, _LATER, _METADATA, _FLOW, _NO_PHASE = range(-5, 0)
 _SAMPLE_EVENTS = 1000
 _PATIENCE = 8  # by so many windows may those that are not plain outnumber those that are
-_MAX_WORKERS = 4  # more would wait for this process
 _EVENTS = msgspec.json.Decoder(list[TraceEvent], strict=False)
 _UNIT_NAMES = {"ns": "nanoseconds", "us": "microseconds", "ms": "milliseconds", "s": "seconds"}
 
@@ -48,9 +47,10 @@ _UNIT_NAMES = {"ns": "nanoseconds", "us": "microseconds", "ms": "milliseconds", 
 class ChromeReader:
     """Labels may come last, so events that depend on them wait in a temporary file."""
 
-    def __init__(self, target: ImportWriter, options: Options) -> None:
+    def __init__(self, source: Input, target: ImportWriter, options: Options) -> None:
         self.native = Native(target)
         self.seen = 0  # events that have a phase
+        self._source = source
         self._target = target
         self._options = options
         self._unit_ns = UNIT_NS[options.time_unit or "us"]
@@ -72,27 +72,24 @@ class ChromeReader:
             others += len(events)
             if not self.seen and others + stream.skipped > _SAMPLE_EVENTS:
                 raise UnknownKind("is JSON, but its items are not trace events")
-            if self._patience > 0 and not self._all_warps and self._unit_ns == UNIT_NS["us"]:
-                self._read_plain(stream)
+            may_be_plain = not self._all_warps and self._unit_ns == UNIT_NS["us"]
+            if may_be_plain and self._patience > 0 and stream.is_between_batches():
+                with ArrayParts(stream, self._source) as parts:
+                    self._read_plain(parts)
 
-    def _read_plain(self, stream: JsonStream) -> None:
+    def _read_plain(self, parts: ArrayParts) -> None:
         """Go the quick way, with workers ahead, until there is damage or it seldom fits."""
-        taken = deque[bytes]()
-
-        def arrays() -> Iterator[bytes]:
-            for array in stream.arrays():
-                taken.append(array)
-                yield array
-
-        workers = min(self._options.workers, _MAX_WORKERS)
-        with closing(mapped(decode_plain, arrays(), stream.most_array_bytes, workers)) as results:
+        workers = min(self._options.workers, MAX_AHEAD // 2)
+        results = mapped(lambda place: decode_plain(parts.array(place)), iter(parts), workers)
+        with closing(results):
             for stretches in results:
-                if not self._add_stretches(stretches or []) and not self._add_stretches([taken[0]]):
+                if not (
+                    self._add_stretches(stretches or []) or self._add_stretches([parts.array()])
+                ):
                     break
-                taken.popleft()
+                parts.done()
                 if self._patience <= 0:
                     break
-        stream.put_back(taken)
 
     def _add_stretches(self, stretches: Sequence[list[Category] | bytes]) -> bool:
         """Adds all or nothing: every group must be Kineto's own, and every array whole."""

@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from janusmon.importers import json_formats, workers
+from janusmon.importers import json_formats, json_parts, workers
 from janusmon.importers.chrome import plain, reader
 from janusmon.importers.chrome.kineto import Kineto
 from janusmon.importers.json_stream import JsonStream
@@ -35,6 +35,7 @@ def both_ways(monkeypatch):
         with monkeypatch.context() as patch:
             small = partial(JsonStream, window_bytes=window_bytes)
             patch.setattr(json_formats, "JsonStream", small)
+            patch.setattr(json_parts, "_PART_BYTES", window_bytes)
             patch.setattr(plain, "_PART_BYTES", window_bytes // 4)
             patch.setattr(Kineto, "add_groups", counting)
             found = everything(read(path, workers=count))
@@ -89,8 +90,8 @@ def test_unusual_events_and_damage_are_read_as_in_the_general_way(tmp_path, both
     text = json.dumps({"traceEvents": events}, indent=chance.choice([None, 1])).encode()
     at = chance.randrange(len(text) // 2, len(text))
     damaged = [text, text[:at], text[:at] + b"\0" * 40 + text[at + 40 :]][seed % 3]
-    (path := tmp_path / "run.json").write_bytes(damaged)
-    assert both_ways(path, 1 << 12, 1 + (seed > 8)) > 200
+    (path := tmp_path / "run.json").write_bytes(gzip.compress(damaged) if seed % 2 else damaged)
+    assert both_ways(path, 1 << 12, 1 + (seed > 5)) > 200
 
 
 def test_a_killed_worker_is_an_error_and_not_a_shorter_trace():
@@ -100,7 +101,7 @@ def test_a_killed_worker_is_an_error_and_not_a_shorter_trace():
         return piece
 
     with pytest.raises(JanusError, match="was killed"):
-        list(workers.mapped(work, (b"%d" % n for n in range(9)), 1, 2))
+        list(workers.mapped(work, (b"%d" % n for n in range(9)), 2))
 
 
 def test_a_folder_read_side_by_side_is_the_folder_read_in_turn(tmp_path, monkeypatch):
