@@ -39,12 +39,13 @@ const char *const HIP_NAMES[] = {
 #include "hip_names.inc"
 };
 
-#define NUMBERS(N)                                                                                 \
-    N(stream, 0)                                                                                   \
-    N(queue, 1) N(device, 0) N(peer, -1) N(start, -1) N(ns, 1000) N(count, 1) N(nodes, 1)          \
-        N(items, 256) N(items_y, 1) N(items_z, 1) N(block, 256) N(block_y, 1) N(block_z, 1)        \
-            N(shared, 0) N(bytes, 0) N(way, 2) N(address, 0) N(handle, 0) N(fails, 0) N(hold, 0)   \
-                N(untimed, 0) N(size, 0)
+// clang-format off
+#define NUMBERS(N) \
+    N(stream, 0) N(queue, 1) N(device, 0) N(peer, -1) N(start, -1) N(ns, 1000) N(count, 1) \
+    N(nodes, 1) N(items, 256) N(items_y, 1) N(items_z, 1) N(block, 256) N(block_y, 1) \
+    N(block_z, 1) N(shared, 0) N(bytes, 0) N(way, 2) N(address, 0) N(handle, 0) N(fails, 0) \
+    N(hold, 0) N(untimed, 0) N(size, 0)
+// clang-format on
 
 struct Step {
 #define MEMBER(name, otherwise) int64_t name = otherwise;
