@@ -1,5 +1,6 @@
 """What every test shares."""
 
+import compileall
 import os
 import signal
 import tempfile
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import janusmon
 from benchmarks.support import building
 from janusmon.backends.opencl.loader import intel_cpu_runtime
 from tests.support.marks import marks_of
@@ -19,6 +21,12 @@ def pytest_configure():
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_sessionstart(session):
+    """As pip leaves it. Where Python may write no bytecode, each janus would compile it all."""
+    if not hasattr(session.config, "workerinput"):
+        compileall.compile_dir(Path(janusmon.__file__).parent, quiet=2)
 
 
 @pytest.hookimpl(tryfirst=True)

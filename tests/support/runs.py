@@ -11,13 +11,13 @@ from janusmon.store.store import Store
 
 
 class RunBuilder:
-    def __init__(self, path=None, rank=None, key="test", writer=None, **properties):
+    def __init__(self, path=None, rank=None, key="test", writer=None, api="cuda", **properties):
         self.file = open(path, "w+b") if path else tempfile.TemporaryFile()  # noqa: SIM115
         self.writer = writer or Writer(self.file, RunInfo(key, title="test program"))
         self.catalog = self.writer.catalog
         self.source = self.catalog.source(Source(f"{key} {rank}", "node", 100, rank))
         self.device = self.catalog.device(
-            Device(f"{key} {rank} 0", 0, "Test GPU", "cuda", "node", rank, properties)
+            Device(f"{key} {rank} 0", 0, "Test GPU", api, "node", rank, properties)
         )
 
     def stream(self, ident=7):

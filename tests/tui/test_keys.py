@@ -96,6 +96,7 @@ async def press(pilot, *keys):
     return shown(app)
 
 
+@pytest.mark.slow
 async def test_every_key_leaves_a_whole_screen(session):
     app = JanusApp(session, load_theme("dark"))
     async with app.run_test(size=(80, 24)) as pilot:

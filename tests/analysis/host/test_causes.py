@@ -50,7 +50,8 @@ def test_a_want_of_cpus_is_named_with_a_device_and_without(body, gauge, said):
 
 
 def test_a_cpu_that_is_the_device_does_not_hide_the_hosts_own_work():
-    (finding,) = _findings(_on_a_device("prepare"), {"unified_memory": True}, cpu_wait_percent=50)
+    device = {"api": "opencl", "unified_memory": True}
+    (finding,) = _findings(_on_a_device("prepare"), device, cpu_wait_percent=50)
     assert (finding.cause, finding.name) == ("host-code", "prepare")
     assert "Waiting for a CPU: 50%" in finding.evidence
 

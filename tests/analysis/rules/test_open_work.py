@@ -109,7 +109,7 @@ def test_a_fatal_error_is_named_and_its_work_is_no_hang():
     assert found.summary.startswith("cudaDeviceSynchronize returned cudaErrorIllegalAddress")
     assert "(error 700)" in found.evidence
     assert "among the 9 launches" in found.evidence
-    assert "They are gemm, gather." in found.evidence
+    assert "The last 2 are gemm, gather." in found.evidence
     assert found.instance.stack == ("validate",)
 
 

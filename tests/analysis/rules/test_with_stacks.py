@@ -55,6 +55,6 @@ def test_frames_stay_text_in_every_report_and_library_frames_are_counted():
     text, page = (formats.render(report, each, analysis) for each in ("text", "html"))
     assert "    <i>\\x1b[2J.py(1): [x](y)\n    … 26 library frames\n" in text
     assert "3.00 s  <i>\\x1b[2J.py: [x](y)" in text
-    assert 'title="&lt;i&gt;\\x1b[2J.py: [x](y): 3.00 s' in page
+    assert 'data-tip="&lt;i&gt;\\x1b[2J.py: [x](y)&#10;3.00 s' in page
     assert "<i>\\" not in page
     assert "\x1b" not in text + page + formats.render(report, "markdown", analysis)

@@ -134,7 +134,7 @@ def test_a_long_run_is_judged_whole_and_says_which_steps_were_read_in_detail():
     diagnosis = diagnose(store, max_events=300)
     assert diagnosis.scope == "199 steps after the first"
     assert diagnosis.steps.numbers.tolist() == list(range(1, 200))
-    assert 25 < diagnosis.detail_steps < 35
+    assert 12 < diagnosis.detail_steps < 18  # half of what would fit
     assert diagnosis.detail_scope == f"steps {200 - diagnosis.detail_steps} to 199"
     assert diagnosis.findings[0].saving_ns == diagnose(store).findings[0].saving_ns
     assert rules(diagnosis) == ["host-starved"]
