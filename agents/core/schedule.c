@@ -18,7 +18,7 @@
 #define DOUBT_MADS 1.2 /* twice the standard error of the median of about ten */
 
 #define STALL 1.5
-#define STALL_NS 1e6
+#define LEAST_STALL_NS 1e6
 #define SLOW 1.15
 #define SLOW_STEPS 3
 
@@ -147,7 +147,7 @@ static void after_burst(struct schedule *schedule, double length_ns) {
 static void after_untraced(struct schedule *schedule, double length_ns) {
     double usual_ns = schedule->usual_ns;
     schedule->slow_steps = length_ns > SLOW * usual_ns ? schedule->slow_steps + 1 : 0;
-    bool stalled = length_ns > STALL * usual_ns && length_ns > usual_ns + STALL_NS;
+    bool stalled = length_ns > STALL * usual_ns && length_ns > usual_ns + LEAST_STALL_NS;
     if (usual_ns && (stalled || schedule->slow_steps == SLOW_STEPS) &&
         schedule->step >= schedule->next_forward) {
         schedule->forward_until = schedule->step + 1 + BURST_STEPS;
