@@ -43,7 +43,9 @@ class _LatestGauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         values = self.values
         for name in filter(values.get, gauges.Gauge):
-            family = GaugeMetricFamily(f"janus_{name}", f"{name.label}.", labels=_DEVICE)
+            # In Prometheus, only a histogram's or a summary's name ends in _count.
+            own = name.label.lower() if name.endswith("_count") else name
+            family = GaugeMetricFamily(f"janus_{own}", f"{name.label}.", labels=_DEVICE)
             for labels, value in values[name].items():
                 family.add_metric(labels, value)
             yield family
