@@ -23,7 +23,7 @@ def main() -> int:
         if name not in known:
             sys.exit(f"no benchmark is named {name}; there are: {', '.join(known)}")
         loop_ms.cache_clear()
-        print(f"{name} (the loop takes {loop_ms():.2f} ms: {slowness():.2f} times the reference)")
+        print(f"{name} (the loop takes {loop_ms():.2f} ms, so targets scale by {slowness():.2f})")
         began = time.monotonic()
         try:
             for figure in importlib.import_module(f"benchmarks.bench_{name}").run():

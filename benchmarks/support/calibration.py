@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-REFERENCE_LOOP_MS = 2.0
-"""No less than the loop takes on an AMD Zen 5 core, so that no target is looser there."""
+REFERENCE_LOOP_MS = 3.3
+"""The most that the loop takes on a shared AMD Zen 5 core, so that no target is looser there."""
 
 _TRIES = 300
 
@@ -33,8 +33,8 @@ def loop_ms() -> float:
 
 
 def slowness() -> float:
-    """How many times as long as the reference processor this one takes."""
-    return loop_ms() / REFERENCE_LOOP_MS
+    """How many times as long as the reference processor this one takes, if it is slower."""
+    return max(loop_ms() / REFERENCE_LOOP_MS, 1)
 
 
 def paced(most: float) -> tuple[Literal["<="], float]:
