@@ -19,11 +19,11 @@ def _line(figure: Figure) -> str:
 def main() -> int:
     known = sorted(path.stem[len("bench_") :] for path in Path(__file__).parent.glob("bench_*.py"))
     missed = 0
+    print(f"The calibration loop takes {loop_ms():.2f} ms, so targets scale by {slowness():.2f}.")
     for name in sys.argv[1:] or known:
         if name not in known:
             sys.exit(f"no benchmark is named {name}; there are: {', '.join(known)}")
-        loop_ms.cache_clear()
-        print(f"{name} (the loop takes {loop_ms():.2f} ms, so targets scale by {slowness():.2f})")
+        print(name, flush=True)
         began = time.monotonic()
         try:
             for figure in importlib.import_module(f"benchmarks.bench_{name}").run():

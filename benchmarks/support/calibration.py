@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 REFERENCE_LOOP_MS = 3.3
-"""The most that the loop takes on a shared AMD Zen 5 core, so that no target is looser there."""
+"""At least what the loop takes on a shared AMD Zen 5 core, so that no target is looser there."""
 
-_TRIES = 300
+_TRIES = 3000  # some seconds, since a shared core can be slow for a while
 
 
 def _loop(numbers: np.ndarray) -> None:
