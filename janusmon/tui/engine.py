@@ -9,9 +9,10 @@ from janusmon.store.heap import give_back_freed_pages
 from janusmon.tui.viewer import ScreenImage, Viewer
 
 _POLL_S = 0.25
-_FROZEN_POLL_S = 1.0
+_FROZEN_POLL_S = 1.4
 _TRIM_S = 10.0
-_REST_PER_CPU_S = 15  # a run that is costly to draw is drawn less often
+_CPU_SHARE = 0.13  # of a core, for all threads; a run that would take more is polled less often
+_CREDIT_S = 0.4  # how much quiet time may be saved up for a costly moment
 _STALLED_S = 1.5  # with no answer for this long, the status line still shows the lag growing
 
 
@@ -22,7 +23,6 @@ class Engine:
         self.frame: ScreenImage | None = None
         self.failure: BaseException | None = None
         self._viewer = viewer
-        self._cost_s = 0.0
         self._on_frame = on_frame
         self._jobs: queue.Queue[Callable[[], object]] = queue.Queue()
         self._stopped = threading.Event()
@@ -56,10 +56,14 @@ class Engine:
 
     def _poll(self) -> None:
         session = self._viewer.state.session
-        trimmed_s = time.monotonic()
+        trimmed_s = paid_until_s = time.monotonic()
+        cpu_s = time.process_time()
         while session.store.live:
+            now_s, before_s, cpu_s = time.monotonic(), cpu_s, time.process_time()
+            paid_until_s = max(paid_until_s, now_s - _CREDIT_S) + (cpu_s - before_s) / _CPU_SHARE
+            paid_until_s = min(paid_until_s, now_s + _STALLED_S)
             rest_s = _FROZEN_POLL_S if self._viewer.state.frozen else _POLL_S
-            if self._stopped.wait(max(rest_s, min(self._cost_s * _REST_PER_CPU_S, _STALLED_S))):
+            if self._stopped.wait(max(rest_s, paid_until_s - now_s)):
                 return
             if time.monotonic() - trimmed_s >= _TRIM_S:
                 trimmed_s = time.monotonic()
@@ -77,11 +81,9 @@ class Engine:
             jobs += [self._jobs.get() for _ in range(self._jobs.qsize())]
             if self._stopped.is_set():
                 return
-            began_s = time.thread_time()
             for job in jobs:
                 job()
             self.frame = self._viewer.frame()
-            self._cost_s = time.thread_time() - began_s
             self._on_frame()
             for _ in jobs:
                 self._jobs.task_done()
