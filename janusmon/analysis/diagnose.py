@@ -132,8 +132,10 @@ def _stopped_untraced(inquiry: Inquiry) -> bool:
 
 def gap_at(store: Store, device: int, gap: Window) -> Gap | None:
     """Explain the idle gap of a device that spans a window, as found on the timeline."""
-    window = Window(gap.start_ns, gap.end_ns + 1)
-    for view in LoadedWindow.of(store, StepScope({}, None), window, None, MAX_EVENTS).views:
+    window, catalog = Window(gap.start_ns, gap.end_ns + 1), store.catalog
+    sources = set(catalog.lane_sources()[catalog.lane_devices() == device].tolist())
+    own = store.holding(sources)
+    for view in LoadedWindow.of(own, StepScope({}, None), window, sources, MAX_EVENTS).views:
         if view.device == device and len(view.idle):
             return view.gap(int(view.gap_ns.argmax()))
     return None

@@ -199,7 +199,7 @@ class Store(RunStatus):
     def untraced(self, window: Window, sources: Collection[int] | None = None) -> Intervals:
         """When --max-overhead had paused any of these sources. That time is missing, not idle."""
         found = []
-        for events in self.blocks(window, [Kind.UNTRACED]):
+        for events in self.blocks(window, [Kind.UNTRACED]) if self.is_sampled else ():
             if sources is not None:
                 events = events[np.isin(self.catalog.lane_sources()[events.lane], list(sources))]
             found.append(Intervals.of(events))
@@ -208,7 +208,8 @@ class Store(RunStatus):
     @property
     def is_sampled(self) -> bool:
         """Whether any time was left untraced."""
-        return self.estimate(None, [Kind.UNTRACED]) > 0
+        ever = Window(1 - FOREVER_NS, FOREVER_NS)  # which reaches the steps that --keep has spared
+        return self._once("sampled", lambda: self.estimate(ever, [Kind.UNTRACED]) > 0)
 
     def estimate(self, window: Window | None = None, kinds: Collection[Kind] | None = None) -> int:
         """How many events a query would decode, from the index alone."""

@@ -16,6 +16,7 @@ from janusmon.exporters.steps import write_steps
 from janusmon.model.entities import Lane, LaneKind
 from janusmon.model.errors import JanusError
 from janusmon.model.events import Events, Flag, Kind
+from janusmon.model.intervals import Window
 from janusmon.recording.files import FileMedium
 from janusmon.report.contents.profile_data import data
 from janusmon.store.store import Store
@@ -197,3 +198,12 @@ def test_stretches_of_time_speak_for_a_run_with_no_steps():
     assert found.findings[0].saving_ns == pytest.approx(found.window.duration_ns / 2, rel=0.05)
     with pytest.raises(JanusError, match="only be compared by its steps"):
         compare(store, store)
+
+
+def test_a_run_that_is_not_sampled_is_not_searched_for_untraced_time(monkeypatch):
+    """Each of a thousand ranks asks, so a search of every recording would be quadratic."""
+    store = Program().finish()
+    assert not store.is_sampled
+    monkeypatch.delattr(type(store), "blocks")
+    monkeypatch.delattr(type(store), "estimate")
+    assert not len(store.untraced(Window(0, S)))
