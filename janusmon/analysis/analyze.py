@@ -1,6 +1,5 @@
 """Everything that is known about a run."""
 
-
 from msgspec.structs import replace
 
 from janusmon.analysis.baseline import Baseline
