@@ -16,7 +16,7 @@ MAX_AHEAD = 8
 _PART_BYTES = 2 << 20
 
 
-class Place(NamedTuple):
+class ArrayPart(NamedTuple):
     offset: int
     size_bytes: int
 
@@ -33,7 +33,7 @@ class ArrayParts:
         in_place = source.plain_file if json.detect_encoding(source.head) == "utf-8" else None
         self._in_place = in_place is not None
         self._file = os.memfd_create("janus") if in_place is None else os.dup(in_place)
-        self._taken = deque[Place]()
+        self._taken = deque[ArrayPart]()
         self._next = stream.position
 
     def __enter__(self) -> Self:
@@ -48,12 +48,12 @@ class ArrayParts:
             self._stream.put_back(b"".join(self._items(each) + b"," for each in self._taken))
         os.close(self._file)
 
-    def __iter__(self) -> Iterator[Place]:
+    def __iter__(self) -> Iterator[ArrayPart]:
         for place in self._found() if self._in_place else self._copied():
             self._taken.append(place)
             yield place
 
-    def array(self, place: Place | None = None) -> bytes:
+    def array(self, place: ArrayPart | None = None) -> bytes:
         """By default, that of the first part that is not done."""
         return b"".join((b"[", self._items(place or self._taken[0]), b"]"))
 
@@ -62,20 +62,20 @@ class ArrayParts:
         if self._in_place:
             self._source.report(place.offset)
 
-    def _items(self, place: Place) -> bytes:
+    def _items(self, place: ArrayPart) -> bytes:
         return os.pread(self._file, place.size_bytes, place.offset)
 
-    def _found(self) -> Iterator[Place]:
+    def _found(self) -> Iterator[ArrayPart]:
         while cut := BETWEEN_OBJECTS.search(
             os.pread(self._file, LOOKAHEAD_BYTES, self._next + _PART_BYTES)
         ):
-            place = Place(self._next, _PART_BYTES + cut.start() + 1)
+            place = ArrayPart(self._next, _PART_BYTES + cut.start() + 1)
             self._next += _PART_BYTES + cut.end() - 1
             yield place
 
-    def _copied(self) -> Iterator[Place]:
+    def _copied(self) -> Iterator[ArrayPart]:
         for slot in cycle(range(MAX_AHEAD)):
             if (items := self._stream.take_items(_PART_BYTES)) is None:
                 return
             offset = slot * (_PART_BYTES + LOOKAHEAD_BYTES)
-            yield Place(offset, os.pwrite(self._file, items, offset))
+            yield ArrayPart(offset, os.pwrite(self._file, items, offset))

@@ -65,7 +65,7 @@ def step_holding(store: Store, sources: Collection[int] | None, time_ns: int) ->
 
 def untraced_time(store: Store, sources: Collection[int], window: Window) -> Intervals:
     """For drawing, at any zoom: where the events are too many to read, the rows that had any."""
-    if store.estimate(window, [Kind.UNTRACED]) <= _MAX_READ_EVENTS:
+    if not store.is_sampled or store.estimate(window, [Kind.UNTRACED]) <= _MAX_READ_EVENTS:
         return store.untraced(window, sources)
     found = []
     for rows in map(store.ledger.rows, sources):
