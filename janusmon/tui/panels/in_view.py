@@ -14,15 +14,17 @@ class InView:
     def __init__(self, state: ViewState) -> None:
         self._state = state
         self._table = TotalsTable()
-        self._listing: Later[Listing] = Later(state.background)
+        self._listing: Later[Listing | None] = Later(state.background)
 
     def draw(self, window: Window, width: int, height: int) -> list[Line]:
         state, run = self._state, self._state.run
         window, wanted = state.marked or window, state.filter
-        if run.store.estimate(window) > _MAX_EVENTS:  # adding them up would hold up the next key
-            return []
-        version = window, wanted, run.version
-        listing = self._listing.get(state.scope, lambda: Listing.of(run, window, wanted), version)
+
+        def listed() -> Listing | None:
+            too_many = run.store.estimate(window) > _MAX_EVENTS  # it would hold up the next key
+            return None if too_many else Listing.of(run, window, wanted)
+
+        listing = self._listing.get(state.scope, listed, (window, wanted, run.version))
         if listing is None or not (listing.tables.kernels or listing.tables.ranges):
             return []
         if listing.tables.kernels:
