@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-REFERENCE_LOOP_MS = 3.3
+REFERENCE_LOOP_MS = 4.0
 """At least what the loop takes on a shared AMD Zen 5 core, so that no target is looser there."""
 
 _TRIES = 3000  # some seconds, since a shared core can be slow for a while
