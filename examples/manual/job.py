@@ -24,3 +24,4 @@ for step in range(30):
     optimizer.step()
     optimizer.zero_grad()
 dist.destroy_process_group()
+del group  # which ends its threads. If one outlives Python, it can abort the process
