@@ -60,10 +60,12 @@ def examples_in(page):
 
 def shell(script, folder, program="sh", first_on_path=()):
     path = [*first_on_path, Path(sys.executable).parent, os.environ["PATH"]]
+    # Parallel tests inherit a width, at which reports would drop columns that the manual shows.
+    inherited = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
     return subprocess.run(
         [program, "-c", script],
         cwd=folder,
-        env=os.environ | {"PATH": ":".join(map(str, path)), "LC_ALL": "C.UTF-8"},
+        env=inherited | {"PATH": ":".join(map(str, path)), "LC_ALL": "C.UTF-8"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
