@@ -53,11 +53,12 @@ bool thread_has_launched(uint32_t thread) {
     return launching_threads[thread % RECENT_THREADS] == thread;
 }
 
-/* PTI counts every call in 32 bits, which a busy program gets through in hours. */
-static int64_t widen(uint32_t id) {
+/* PTI counts every call in 32 bits, which a busy program gets through in hours. A launch's call can
+ * have any id at all (see launches.c), so the count does not follow those. */
+static int64_t widen(uint32_t id, bool is_launch) {
     static int64_t newest = FIRST_CORR;
     int64_t corr = newest + (int32_t)(id - (uint32_t)newest);
-    newest = corr > newest ? corr : newest;
+    newest = corr > newest && !is_launch ? corr : newest;
     return corr;
 }
 
@@ -65,7 +66,7 @@ static int64_t widen(uint32_t id) {
 static bool read_work(const struct pti_work *work, const void *queue, const uint8_t *uuid,
                       struct janus_event *event) {
     hoarded_bytes += WORK_BYTES;
-    event->corr = work_delivered(widen(work->correlation), work);
+    event->corr = work_delivered(widen(work->correlation, false), work);
     event->start_ns = (int64_t)work->start_ns;
     event->end_ns = (int64_t)work->end_ns;
     if (is_in_pause(work->submit_ns))
@@ -147,7 +148,7 @@ static void note_failure(uint32_t result, struct janus_event *call) {
 /* A launch that fails has launched nothing, and a wait that runs out has seen nothing finish. */
 static bool read_call(const struct pti_call *record, struct janus_event *event) {
     const struct function *function = function_of(record->function);
-    event->corr = widen(record->correlation);
+    event->corr = widen(record->correlation, function->kind == JANUS_LAUNCH);
     if (!function->kind || record->thread == own_thread)
         return false;
     event->kind = function->kind;

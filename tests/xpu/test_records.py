@@ -87,8 +87,9 @@ def test_an_integrated_gpu_is_not_taken_for_the_hosts_cores(play):
     assert not computes_on_host(device)
 
 
-def test_a_list_that_is_run_again_is_put_down_to_the_call_that_ran_it(play):
-    store, _ = play("replays")
+@pytest.mark.parametrize("release", RELEASES[1:])  # the first gives a list's work only once
+def test_a_list_that_is_run_again_is_put_down_to_the_call_that_ran_it(play, release):
+    store, _ = play("replays", LD_LIBRARY_PATH=library_path(release))
     first, second, _, again, once_more = in_order(store, Kind.LAUNCH).corr.tolist()
     kernels = store.events(kinds=[Kind.KERNEL])
     assert kernels.corr.tolist() == [first, second, again, again, once_more, once_more]

@@ -7,6 +7,7 @@ import select
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 from level_zero import Gpu, call, is_intercepted, start_sycl
@@ -68,7 +69,9 @@ def replays():
     for name in ("first", "second"):
         graph.launch(gpu.kernel(name), 5000)
     call("zeCommandListClose", graph.handle)
-    for _ in range(3):
+    with ThreadPoolExecutor(1) as other_thread:
+        other_thread.submit(graph.run_on, queue).result()
+    for _ in range(2):
         graph.run_on(queue)
 
 
