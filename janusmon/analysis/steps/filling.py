@@ -26,7 +26,7 @@ PREFIX_EVENTS = 1 << 18
 
 _GROWTH = 1.5  # until it is settled, it is chosen again whenever the events have grown so much
 _PREFIXES_AT_ONCE = 8
-_BATCH_EVENTS = 1 << 15
+_BATCH_EVENTS, _LARGE_BATCH_EVENTS = 1 << 15, 1 << 18
 _UNSURE_ROWS = 2  # after expired events: a part of a step, and one whose launches may be gone
 _FRESH_NS = 4 * SEAL_NS  # a viewer waits for rows that are being stored this promptly,
 _WORTH_WAITING_EVENTS = 1 << 16  # if there are so many events to go through
@@ -348,6 +348,7 @@ class _Run:
                 if until_ns < end_ns and sum(map(len, parts)) < enough[source]:
                     continue
                 events, horizon_ns = Events.concat(parts), horizons[source]
+                parts.clear()
                 if until_ns < end_ns:
                     read_ns = _read_horizon_ns(events, places[source].origin, until_ns)
                     horizon_ns = read_ns if horizon_ns is None else min(horizon_ns, read_ns)
@@ -356,9 +357,10 @@ class _Run:
                 )
                 if page is not None:
                     self._write(source, page)
-                held[source] = [events[events.end_ns >= places[source].read_from_ns]]
-                # What stays is gone through again, so wait until as much more has come.
-                enough[source] = max(_BATCH_EVENTS, 2 * len(held[source][0]))
+                parts.append(events := events[events.end_ns >= places[source].read_from_ns])
+                # What stays is gone through again, so wait until about as much more has come.
+                more = len(events) if len(events) < _LARGE_BATCH_EVENTS else len(events) // 2
+                enough[source] = max(_BATCH_EVENTS, len(events) + more)
 
     def _read(
         self, since_ns: dict[int, int], end_ns: int
