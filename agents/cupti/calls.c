@@ -95,9 +95,12 @@ static void submit(struct call *call, struct work work) {
         call->submission = submission_begin(&call->event, work, call->stream);
 }
 
-/* Mangled or not, the names of NCCL's kernels say so at their start. */
+/* Mangled or not, the names of NCCL's kernels say so at their start. memmem is slow to set out. */
 static bool is_collective(const char *symbol) {
-    return symbol && memmem(symbol, strnlen(symbol, 16), "nccl", 4);
+    for (size_t at = 0; symbol && at <= 12 && symbol[at]; at++)
+        if (symbol[at] == 'n' && symbol[at + 1] == 'c' && !strncmp(symbol + at, "nccl", 4))
+            return true;
+    return false;
 }
 
 APART static void enter(struct call *call, const CUpti_CallbackData *data) {
