@@ -15,7 +15,10 @@ check_ipo_supported(RESULT JANUS_IPO LANGUAGES C)
 add_link_options(-Wl,-z,nodelete)
 
 find_package(Threads REQUIRED)
-find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+find_package(Python COMPONENTS Interpreter Development.SABIModule)
+if(NOT Python_FOUND)
+  message(FATAL_ERROR "Python's headers are missing. On Debian or Ubuntu, install python3-dev.")
+endif()
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -c
     "from importlib.metadata import distribution as d; print(d('nvidia-nvtx').locate_file('nvidia/cu13/include'), end='')"

@@ -1,4 +1,4 @@
-# Needs Python 3.11 or later, make and a C compiler. Everything else goes into .venv.
+# Needs Python 3.11 or later with its headers, make and a C compiler. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
