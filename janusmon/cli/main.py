@@ -5,7 +5,8 @@ import importlib
 import os
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 import click
@@ -17,6 +18,26 @@ from janusmon.model.text.names import printable, users_pattern
 
 EXIT_BAD_INPUT = 2
 _EXIT_BROKEN_PIPE = 128 + signal.SIGPIPE
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Modules are never garbage. Going through them would slow the start and the exit.
+
+    As NumPy loads, its BLAS starts a spinning thread for each core, which janus has no use for.
+    """
+    gc.disable()
+    os.putenv(_BLAS_THREADS, "1")
+    try:
+        yield
+    finally:
+        if _BLAS_THREADS in os.environ:
+            os.putenv(_BLAS_THREADS, os.environ[_BLAS_THREADS])
+        else:
+            os.unsetenv(_BLAS_THREADS)
+        gc.freeze()
+        gc.enable()
 
 
 class _LazyGroup(click.Group):
@@ -31,13 +52,8 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self._summaries and cmd_name not in self.commands:
-            # Modules are never garbage. Going through them would slow the start and the exit.
-            gc.disable()
-            try:
+            with _loading():
                 module = importlib.import_module(f"janusmon.cli.commands.{cmd_name}")
-            finally:
-                gc.freeze()
-                gc.enable()
             self.add_command(module.command, cmd_name)
         return self.commands.get(cmd_name)
 

@@ -1,5 +1,6 @@
 """Shares the work of reading among forked processes, since decoding holds the GIL."""
 
+import gc
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from janusmon.model.errors import JanusError
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _ALONE = 1  # so few items are not worth starting workers for
+_YOUNG_OBJECTS = 20_000  # more than a part of a trace makes, so none of those is ever examined
 _inherited: list[Callable[[Any], Any]] = []
 
 
@@ -42,6 +44,7 @@ def forked(
 
 def _begin(function: Callable[[Any], Any]) -> None:
     _inherited.append(function)
+    gc.set_threshold(_YOUNG_OBJECTS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr = None  # the progress bar's thread may have held their locks
     threading.Thread(target=_end_with_parent, daemon=True).start()

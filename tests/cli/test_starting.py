@@ -61,3 +61,11 @@ def test_where_the_first_line_names_a_shell_the_python_beside_it_is_used(tmp_pat
     (tmp_path / "python3").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     (tmp_path / "python3").chmod(0o755)
     assert run(janus, "--version").stdout.startswith("janus, version")
+
+
+@pytest.mark.parametrize("threads", [None, "3"])
+def test_the_program_gets_the_users_count_of_blas_threads(tmp_path, threads):
+    variables = {name: value for name, value in os.environ.items() if "BLAS" not in name}
+    variables |= {"OPENBLAS_NUM_THREADS": threads} if threads else {}
+    command = "run", "-o", tmp_path / "r.janus", "printenv", "OPENBLAS_NUM_THREADS"
+    assert run(*JANUS, *command, env=variables).stdout.split() == [threads] * bool(threads)
