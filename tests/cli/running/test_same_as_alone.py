@@ -78,7 +78,7 @@ ROWS = {
     ),
     "job is stopped and its leader continued": (
         "set -m; $RUN $PY waits.py USR1 & read <ready; kill -STOP %1; wait $!; echo $?\n"
-        "env kill -USR1 $!; env kill -CONT $!; until ! kill -0 $!; do sleep .05; done",
+        'sh -c "kill -USR1 $!; kill -CONT $!"; until ! kill -0 $!; do sleep .05; done',
         "147\ngot SIGUSR1\n",
     ),
     "terminal": (
