@@ -8,7 +8,7 @@
 
 /* Shares of the budget. The rest pays for what untraced steps still cost. */
 #define ALL_STEPS_SHARE 0.8
-#define PICKED_SHARE 0.4      /* and as much again for bursts that are brought forward */
+#define PICKED_SHARE 0.3      /* and as much again for bursts that are brought forward */
 #define UNMEASURED_SHARE 0.25 /* so little is not worth pausing to measure */
 
 #define MAX_LEVEL 20
