@@ -81,6 +81,13 @@ def test_operators_are_recorded_once_beside_every_kind_of_profiler(tmp_path):
     assert "PyTorch" not in run.notices
 
 
+@pytest.mark.parametrize("options", [[], ["--no-rocprofiler"]])
+def test_a_profiler_that_may_lose_its_rocm_kernels_is_warned_of(tmp_path, options):
+    source = "import torch; torch.version.hip = '7.0'\nwith torch.profiler.profile(): pass"
+    run = watch([torch_python(), "-c", source], tmp_path, options, {"JANUS_ROCM": "1"})
+    assert ("may have no ROCm kernels" in run.notices) == (not options)
+
+
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_slow_dataset_is_the_top_finding_with_its_line(tmp_path, workers):
     run = _train(tmp_path, "--delay=0.02", f"--workers={workers}", options=["--with-stack"])

@@ -10,6 +10,8 @@ import functools
 import os
 from typing import Any
 
+from _janus_hook import core
+
 _ADAPTER = "libjanus_cupti.so"
 
 
@@ -20,6 +22,17 @@ def _adapter() -> ctypes.CDLL:
     if os.path.basename(path) != _ADAPTER or not os.path.exists(path):
         path = os.path.join(os.path.dirname(__file__), "..", "..", _ADAPTER)
     return ctypes.CDLL(path)
+
+
+def _warn_of_rocm(torch: Any) -> None:
+    """Tools must join rocprofiler-sdk before it starts, and janus has had it start early."""
+    is_rocm = getattr(getattr(torch, "version", None), "hip", None)
+    if is_rocm and "libjanus_rocm.so" in os.environ.get("ROCP_TOOL_LIBRARIES", ""):
+        core.notice(
+            "The program ran a PyTorch profiler of its own, which may have no ROCm kernels while "
+            "janus traces them. If it has none, pass --no-rocprofiler.",
+            warning=True,
+        )
 
 
 def _xpu_adapters() -> list[ctypes.CDLL]:
@@ -62,6 +75,7 @@ def give_way(torch: Any, *, from_outside: bool = False) -> None:
         return
 
     def prepared(*arguments: Any, **keywords: Any) -> Any:
+        _warn_of_rocm(torch)
         step_aside(quietly=False)
         try:
             return prepare(*arguments, **keywords)
