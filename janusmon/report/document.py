@@ -125,16 +125,14 @@ def shown(cell: Cell, unit: Unit) -> str:
 
 def shown_rows(table: Table, name_length: int | None = None) -> tuple[list[list[str]], int]:
     """The rows within the table's limit as people read them, and how many more there are."""
-    rows, columns = table.rows[: table.limit], []
-    for at, column in enumerate(table.columns):
+    rows = table.rows[: table.limit]
+
+    def texts(at: int, unit: Unit) -> list[str]:
         cells = [row[at] for row in rows]
-        names = ShortNames(x for x in cells if isinstance(x, str) and column.unit is Unit.NAME)
-        columns.append(
-            [
-                names.fit(cell, name_length)
-                if isinstance(cell, str) and column.unit is Unit.NAME
-                else shown(cell, column.unit)
-                for cell in cells
-            ]
-        )
+        if unit is not Unit.NAME:
+            return [shown(cell, unit) for cell in cells]
+        names = ShortNames(cell for cell in cells if isinstance(cell, str))
+        return [names.fit(x, name_length) if isinstance(x, str) else shown(x, unit) for x in cells]
+
+    columns = [texts(at, column.unit) for at, column in enumerate(table.columns)]
     return [list(row) for row in zip(*columns, strict=True)], len(table.rows) - len(rows)

@@ -29,24 +29,18 @@ def report(comparison: Comparison, verdict: Verdict, old: str, new: str) -> Repo
 
 
 def drawn(comparison: Comparison) -> list[PageSection]:
-    series = [
-        Series(side, np.arange(len(run.steps_ns)) + 1, run.steps_ns)
-        for side, run in (("old", comparison.old), ("new", comparison.new))
-    ]
+    sides = {"old": comparison.old.steps_ns, "new": comparison.new.steps_ns}
+    series = [Series(side, np.arange(len(ns)) + 1, ns) for side, ns in sides.items()]
     chart = Chart("The time of each step", "line", series, Unit.COUNT, Unit.NS)
     return [PageSection("Steps", [figure([chart])])] if len(comparison.new.steps_ns) > 1 else []
 
 
 def tiles(comparison: Comparison, verdict: Verdict) -> list[tuple[str, str]]:
     step, unit = comparison.step, "step" if comparison.per_step else "run"
-    found = [
-        (f"Old {unit}", duration(step.old_ns)),
-        (f"New {unit}", duration(step.new_ns)),
-        ("Change", "within noise" if step.within_noise else _outcome(step)),
-    ]
+    found = [(f"Old {unit}", duration(step.old_ns)), (f"New {unit}", duration(step.new_ns))]
+    found.append(("Change", _outcome(step, "within noise")))
     if comparison.old.setbacks or comparison.new.setbacks:
-        whole = comparison.whole
-        found.append(("With stalls", "within noise" if whole.within_noise else _outcome(whole)))
+        found.append(("With stalls", _outcome(comparison.whole, "within noise")))
     return found + [("Gate", "failed" if verdict.failures else "passed")] * verdict.gated
 
 
@@ -63,15 +57,19 @@ def _result(comparison: Comparison, verdict: Verdict) -> Iterator[Element]:
     for failure in verdict.failures:
         yield f"FAILED: {failure}"
     if verdict.gated and not verdict.failures:
-        checks = []
-        if verdict.fail_above is not None:
-            checks.append(f"no slowdown beyond noise is above {100 * verdict.fail_above:g}%")
-        if verdict.tolerance is not None:
-            checks.append(f"no tensor differs by more than {verdict.tolerance:g}")
-        yield f"Passed: {', and '.join(checks)}."
-        if (step.noise_ns or 0) > (verdict.fail_above or math.inf) * step.old_ns:
-            hidden = percent(step.noise_ns, step.old_ns)
-            yield f"But the noise is larger than that: it could hide a slowdown of {hidden}."
+        yield from _passed(step, verdict)
+
+
+def _passed(step: Change, verdict: Verdict) -> Iterator[str]:
+    checks = []
+    if verdict.fail_above is not None:
+        checks.append(f"no slowdown beyond noise is above {100 * verdict.fail_above:g}%")
+    if verdict.tolerance is not None:
+        checks.append(f"no tensor differs by more than {verdict.tolerance:g}")
+    yield f"Passed: {', and '.join(checks)}."
+    if (step.noise_ns or 0) > (verdict.fail_above or math.inf) * step.old_ns:
+        hidden = percent(step.noise_ns, step.old_ns)
+        yield f"But the noise is larger than that: it could hide a slowdown of {hidden}."
 
 
 def _went(change: Change) -> str:
@@ -81,9 +79,9 @@ def _went(change: Change) -> str:
     return f"went from {old} to {new} ({signed(change)}): {verdict}"
 
 
-def _outcome(change: Change) -> str:
+def _outcome(change: Change, within_noise: str = "~") -> str:
     if change.within_noise:
-        return "~"
+        return within_noise
     return "new" if change.share is None else f"{change.share:+.1%}"
 
 
@@ -106,15 +104,18 @@ def _tables(comparison: Comparison) -> Iterator[Section]:
         yield Section("All steps", [_spread(comparison)])
     if comparison.old.setbacks or comparison.new.setbacks:
         yield Section("Stalls and slow stretches", [_setbacks(comparison)])
+    yield from _by_name(comparison, per)
+    if comparison.tensors:
+        yield Section("Tensors", [_tensors(comparison.tensors)])
+
+
+def _by_name(comparison: Comparison, per: str) -> Iterator[Section]:
+    operators = comparison.operators * bool(comparison.kernels)
     kept = [each for each in comparison.kernels if each.old_count and each.new_count]
     for title, noun, changes in (
         ("Classes of kernel", "class", comparison.classes * (len(comparison.classes) > 1)),
         ("Modules", "module", comparison.modules),
-        (
-            "Operators, by their kernels' time",
-            "operator",
-            comparison.operators * bool(comparison.kernels),
-        ),
+        ("Operators, by their kernels' time", "operator", operators),
         ("Kernels", "kernel", kept),
         ("Copies", "direction", comparison.transfers),
         ("Ranges and operators", "range", comparison.ranges),
@@ -124,8 +125,6 @@ def _tables(comparison: Comparison) -> Iterator[Section]:
     for verb, changes in (("came", comparison.came), ("went", comparison.went)):
         if changes:
             yield Section(f"Kernels that {verb}", [_one_sided(changes)])
-    if comparison.tensors:
-        yield Section("Tensors", [_tensors(comparison.tensors)])
 
 
 def _named(noun: str, changes: Sequence[NamedChange]) -> Table:

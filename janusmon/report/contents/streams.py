@@ -1,13 +1,14 @@
 """The report of `janus debug streams`: lanes, who waits for whom, and what never finished."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from janusmon.analysis.common.labels import brief, counted, lane_label
+from janusmon.analysis.common.results import Finding
 from janusmon.analysis.common.rule_ids import RuleId
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.rules import hang
@@ -15,7 +16,7 @@ from janusmon.analysis.waiting import standstill_text
 from janusmon.analysis.waiting.critical_path import critical_path
 from janusmon.analysis.waiting.dependencies import Dependencies, Link, dependencies
 from janusmon.analysis.waiting.standstills import Holdup, blame, standstills
-from janusmon.analysis.waiting.unfinished import Stuck, unfinished
+from janusmon.analysis.waiting.unfinished import Stuck, Unfinished, unfinished
 from janusmon.analysis.waiting.waits import waits
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import CALLS, WORK
@@ -153,45 +154,47 @@ def deadlocks(loaded: LoadedWindow) -> _Answer:
     ranks = hang.across_ranks(loaded)
     overdue = {finding.rule: finding for finding in hang.stuck(loaded, ranks)}
     hung, waiting = overdue.get(RuleId.HANG), overdue.get(RuleId.EXPOSED_COMM)
-    # Healthy ranks leave a cycle too, if they are killed one collective apart, or if a finished
-    # collective is held back with the one that waits. The first is brief, and the second in doubt.
-    doubtful = any(
-        each.in_doubt and each.open_ns < hang.COLLECTIVE_NS
-        for each in found.stuck
-        if each.lane in found.cycle
-    )
-    is_deadlock = (hung or waiting) and not doubtful
-    cycle = [lane_label(catalog, lane) for lane in found.cycle] if is_deadlock else []
+    cycle = [lane_label(catalog, lane) for lane in _sure_cycle(found)] if hung or waiting else []
     if ranks and hung is ranks.finding:
         verdict = _verdict(ranks.blame)
     elif cycle:
-        verdict = (
-            f"Deadlock: {cycle[0]} waits for {', which waits for '.join([*cycle[1:], cycle[0]])}."
-        )
+        chain = ", which waits for ".join([*cycle[1:], cycle[0]])
+        verdict = f"Deadlock: {cycle[0]} waits for {chain}."
     elif hung:
         verdict = f"Hang: {hung.summary}."
-    elif waiting:
-        verdict = f"No deadlock found. {waiting.summary}."
-    elif found.stuck:
-        verdict = "No deadlock found. These were cut off, and had not been open unusually long."
-    elif loaded.store.info.origin == "live":
-        verdict = "No deadlock: all that began also ended."
     else:
-        verdict = "No deadlock found, but another profiler's trace holds only what ended."
+        verdict = _no_deadlock(loaded.store, found, waiting)
     blocks = [verdict, *(" ".join(_sentences(each, catalog)) for each in found.stuck[:_MAX_STUCK])]
     if ranks:
         blocks.insert(1, f"{ranks.finding.evidence} {ranks.finding.advice}")
     if len(found.stuck) > _MAX_STUCK:
         blocks.append(f"{len(found.stuck) - _MAX_STUCK:,} more are in the JSON format.")
-    listed = [
-        asdict(each)
-        | {"lane": lane_label(catalog, each.lane)}
-        | {"waits_for": [lane_label(catalog, lane) for lane in each.waits_for]}
-        for each in found.stuck
-    ]
+    listed = [_stuck_data(each, catalog) for each in found.stuck]
     data = {"hang": bool(hung or cycle), "cycle": cycle, "unfinished": listed}
     data["ranks"] = ranks and _blame_data(ranks.blame)
     return _Answer([Section("What never finished", blocks)], data)
+
+
+def _sure_cycle(found: Unfinished) -> Sequence[int]:
+    # Healthy ranks leave a cycle too, if they are killed one collective apart, or if a finished
+    # collective is held back with the one that waits. The first is brief, and the second in doubt.
+    own = (each for each in found.stuck if each.lane in found.cycle)
+    return () if any(x.in_doubt and x.open_ns < hang.COLLECTIVE_NS for x in own) else found.cycle
+
+
+def _no_deadlock(store: Store, found: Unfinished, waiting: Finding | None) -> str:
+    if waiting:
+        return f"No deadlock found. {waiting.summary}."
+    if found.stuck:
+        return "No deadlock found. These were cut off, and had not been open unusually long."
+    if store.info.origin == "live":
+        return "No deadlock: all that began also ended."
+    return "No deadlock found, but another profiler's trace holds only what ended."
+
+
+def _stuck_data(stuck: Stuck, catalog: Catalog) -> dict[str, Any]:
+    waits_for = [lane_label(catalog, lane) for lane in stuck.waits_for]
+    return asdict(stuck) | {"lane": lane_label(catalog, stuck.lane), "waits_for": waits_for}
 
 
 def flight_recorder(groups: list[GroupCalls], dumps: int, faults: list[str]) -> _Answer:

@@ -1,6 +1,8 @@
 """The heat map of ranks by steps: what the screen and the reports share, and its text and SVG."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from markupsafe import Markup
@@ -30,10 +32,13 @@ def cell_width(cells: HeatCells, room: int) -> int:
     return max(min(room // (len(cells.columns) - 1), _WIDEST), 1)
 
 
-def line_label(history: RankHistory, catalog: Catalog, first: int, last: int) -> str:
-    ends = [catalog.sources[history.sources[at]] for at in (first, last - 1)]
-    numbers = [f"pid {each.pid}" if each.rank is None else str(each.rank) for each in ends]
-    return "-".join(dict.fromkeys(numbers))
+def line_labels(history: RankHistory, catalog: Catalog, cells: HeatCells) -> list[str]:
+    def number(at: int) -> str:
+        source = catalog.sources[history.sources[at]]
+        return f"pid {source.pid}" if source.rank is None else str(source.rank)
+
+    ends = ((number(first), number(last - 1)) for first, last in pairwise(cells.lines.tolist()))
+    return ["-".join(dict.fromkeys(pair)) for pair in ends]
 
 
 def latest_of(history: RankHistory, cells: HeatCells, line: int) -> tuple[int, float] | None:
@@ -82,21 +87,20 @@ def ticks(history: RankHistory, cells: HeatCells, wide: float) -> Iterator[tuple
         yield column, f"{history.numbers[cells.columns[column] * history.size]:,}"
 
 
-def _labels(history: RankHistory, catalog: Catalog, cells: HeatCells) -> list[str]:
-    edges = cells.lines.tolist()
-    return [line_label(history, catalog, *edges[at : at + 2]) for at in range(len(edges) - 1)]
+def _note(history: RankHistory, catalog: Catalog, cells: HeatCells, line: int) -> str:
+    latest = latest_of(history, cells, line)
+    return f"{source_label(catalog, latest[0])}: {duration(latest[1])}" if latest else ""
 
 
 def as_text(history: RankHistory, catalog: Catalog, width: int) -> list[str]:
     room = width - 34
     lines = fitting(len(history.sources), _TEXT_LINES, binary=True)
     cells = history.cells(lines, fitting(history.width, room))
-    labels, wide = _labels(history, catalog, cells), cell_width(cells, room)
+    labels, wide = line_labels(history, catalog, cells), cell_width(cells, room)
     margin, found = max(map(len, [*labels, history.unit])), []
     for at, (label, levels) in enumerate(zip(labels, cells.levels.tolist(), strict=True)):
-        latest = latest_of(history, cells, at)
-        note = f"  {source_label(catalog, latest[0])}: {duration(latest[1])}" if latest else ""
-        found.append(f"{label:>{margin}} {''.join(GLYPHS[x] * wide for x in levels)}{note}")
+        bars, note = "".join(GLYPHS[x] * wide for x in levels), _note(history, catalog, cells, at)
+        found.append(f"{label:>{margin}} {bars}" + f"  {note}" * bool(note))
     axis = ""
     for column, number in ticks(history, cells, wide):
         axis = f"{axis:<{column * wide}}|{number}"
@@ -111,16 +115,14 @@ def heat_figure(history: RankHistory, catalog: Catalog) -> Markup:
 
 def _chart(history: RankHistory, catalog: Catalog, width: int) -> Markup:
     lines = fitting(len(history.sources), _LINES, binary=True)
-    labels = _labels(history, catalog, history.cells(lines, fitting(history.width, 1)))
+    labels = line_labels(history, catalog, history.cells(lines, fitting(history.width, 1)))
     left = _CHARACTER * max(map(len, [*labels, history.unit])) + 12
     note = _CHARACTER * len(f"{source_label(catalog, history.sources[-1])}: 0.00 ms") + 8
     room = max(width - left - note, _NARROWEST)
     cells = history.cells(lines, fitting(history.width, room // _NARROWEST))
     pitch = min(room / (len(cells.columns) - 1), 60)
-    levels, notes = cells.levels, []
-    for line in range(len(lines)):
-        latest = latest_of(history, cells, line)
-        notes.append(f"{source_label(catalog, latest[0])}: {duration(latest[1])}" if latest else "")
+    levels, describe = cells.levels, partial(described, history, catalog, cells)
+    hot = np.argwhere(levels != 0).tolist()
     return fill(
         "heat.html",
         left=left,
@@ -128,16 +130,8 @@ def _chart(history: RankHistory, catalog: Catalog, width: int) -> Markup:
         pitch=pitch,
         width=pitch * levels.shape[1],
         line_height=20 if len(lines) <= _TEXT_LINES else 13,
-        lines=list(zip(labels, notes, strict=True)),
-        cells=[
-            (
-                line,
-                column,
-                int(levels[line, column]),
-                described(history, catalog, cells, line, column),
-            )
-            for line, column in np.argwhere(levels != 0).tolist()
-        ],
+        lines=[(label, _note(history, catalog, cells, at)) for at, label in enumerate(labels)],
+        cells=[(line, x, int(levels[line, x]), describe(line, x)) for line, x in hot],
         ticks=list(ticks(history, cells, pitch / _CHARACTER)),
         unit=history.unit,
         key=thresholds(cells),

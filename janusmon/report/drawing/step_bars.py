@@ -11,6 +11,7 @@ from rich.cells import cell_len
 from janusmon.analysis.common.totals import BudgetPart
 from janusmon.analysis.steps.history import MarkedSteps, StepBins, StepHistory
 from janusmon.model.bars import heights
+from janusmon.model.events import Mask
 from janusmon.model.text.names import printable
 from janusmon.model.units import duration
 
@@ -67,31 +68,33 @@ def bricks(bins: StepBins, height: int) -> list[tuple[str, list[Brick]]]:
     """
     off = bins.longest_ns > bins.top_ns
     band = int(off.any() and height > 1) + (bins.peak_ns > 0 and height >= _TALL)
-    peaks = heights(bins.longest_ns * off, bins.peak_ns, 8 * band)
-    lines = []
-    for row in reversed(range(band)):
+    return [*_band(bins, off, band), *_bars(bins, off, height - band)]
+
+
+def _band(bins: StepBins, off: Mask, height: int) -> Iterator[tuple[str, list[Brick]]]:
+    peaks = heights(bins.longest_ns * off, bins.peak_ns, 8 * height)
+    for row in reversed(range(height)):
         glyphs = [_EIGHTHS[each] for each in (peaks - 8 * row).clip(0, 8).tolist()]
         if off[0] and bins.longest_ns[0] > bins.peak_ns:
-            glyphs[0] = CUT if row == band - 1 else WHISKER
-        label = duration(bins.peak_ns) if bins.peak_ns and row == band - 1 else ""
-        lines.append((label, [Brick(glyph) for glyph in glyphs]))
-    height -= band
+            glyphs[0] = CUT if row == height - 1 else WHISKER
+        label = duration(bins.peak_ns) if bins.peak_ns and row == height - 1 else ""
+        yield label, [Brick(glyph) for glyph in glyphs]
+
+
+def _bars(bins: StepBins, off: Mask, height: int) -> Iterator[tuple[str, list[Brick]]]:
     through = np.rint(np.cumsum(bins.parts_ns, axis=0).T * (8 * height / bins.top_ns)).astype(int)
     through[:, -1] = through[:, -1].clip(min=1)
     # A forest of whiskers would hide the bars, and say no more than the band.
     reach = (bins.longest_ns * height / bins.top_ns * ~(off & (off.mean() > 0.5))).tolist()
-    labels = {
-        row: duration(bins.top_ns * (row + 1) / height)
-        for row in range(height - 1, 2, -max(height // 2, 4))
-    }
+    rows = range(height - 1, 2, -max(height // 2, 4))
+    labels = {row: duration(bins.top_ns * (row + 1) / height) for row in rows}
     labels = {0: "0", **labels, height - 1: duration(bins.top_ns)}
     for row in reversed(range(height)):
         line = [_brick(*each) for each in (through - 8 * row).clip(0, 8).tolist()]
         for at, brick in enumerate(line):
             if brick.lower is None and reach[at] >= row + 0.5:
                 line[at] = Brick(WHISKER)
-        lines.append((labels.get(row, ""), line))
-    return lines
+        yield labels.get(row, ""), line
 
 
 @cache

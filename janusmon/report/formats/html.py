@@ -71,10 +71,9 @@ def _ranks_section(report: Report, store: Store) -> list[PageSection]:
     """Unless the report has the map already."""
     if any(section.title == HEAT_TITLE for section in report.sections):
         return []
-    history = RankHistory.of(store)
-    return (
-        [PageSection(HEAT_TITLE, [heat_map.heat_figure(history, store.catalog)])] if history else []
-    )
+    if (history := RankHistory.of(store)) is None:
+        return []
+    return [PageSection(HEAT_TITLE, [heat_map.heat_figure(history, store.catalog)])]
 
 
 def timeline_section(
@@ -133,26 +132,20 @@ def _block(block: Element, findings: Sequence[Finding]) -> Markup:
     return fill("block.html", text=block)
 
 
-def _cells(table: Table) -> list[list[_Cell]]:
+def _cells(table: Table) -> list[tuple[_Cell, ...]]:
     """A table that is ranked by a column of times has bars in it."""
-    rows = table.rows[:_MAX_ROWS]
+    rows, units = table.rows[:_MAX_ROWS], [column.unit for column in table.columns]
     texts, _ = shown_rows(Table(table.columns, rows), _NAME_LENGTH)
-    shares: dict[tuple[int, int], float] = {}
-    for at, column in enumerate(table.columns):
+    shares: list[list[float | None]] = [[None] * len(units) for _ in rows]
+    for at, unit in enumerate(units):
         times = [cell for row in rows if isinstance(cell := row[at], int | float)]
         ranked = len(times) == len(rows) > 2 and times == sorted(times, reverse=True)
-        if column.unit is Unit.NS and ranked and times[0] > 0 <= times[-1]:
-            shares = {(line, at): time / times[0] for line, time in enumerate(times)}
+        if unit is Unit.NS and ranked and times[0] > 0 <= times[-1]:
+            for own, time in zip(shares, times, strict=True):
+                own[at] = time / times[0]
             break
-    return [
-        [
-            _cell(cell, text, column.unit, shares.get((line, at)))
-            for at, (cell, text, column) in enumerate(
-                zip(row, texts[line], table.columns, strict=True)
-            )
-        ]
-        for line, row in enumerate(rows)
-    ]
+    lines = zip(rows, texts, shares, strict=True)
+    return [tuple(map(_cell, row, shown, units, own)) for row, shown, own in lines]
 
 
 def _cell(cell: Cell, text: str, unit: Unit, share: float | None) -> _Cell:

@@ -4,18 +4,8 @@ import re
 from collections.abc import Iterable
 
 from janusmon.model.text.names import printable
-from janusmon.report.document import (
-    Element,
-    Flame,
-    HeatMap,
-    Item,
-    Preformatted,
-    Report,
-    StepChart,
-    Table,
-    shown_rows,
-)
-from janusmon.report.drawing import flame, heat_map, step_bars
+from janusmon.report.document import Element, Item, Report, Table, shown_rows
+from janusmon.report.drawing.characters import Drawing, drawn
 
 _CHART_CELLS = 90
 _NAME_LENGTH = 120
@@ -41,14 +31,8 @@ def _text(text: str) -> str:
 def _block(block: Element) -> str:
     if isinstance(block, Table):
         return _table(block)
-    if isinstance(block, StepChart):
-        block = Preformatted(step_bars.as_text(block.history, _CHART_CELLS))
-    if isinstance(block, HeatMap):
-        block = Preformatted(heat_map.as_text(block.history, block.catalog, _CHART_CELLS))
-    if isinstance(block, Flame):
-        block = Preformatted(flame.as_text(block.root, _CHART_CELLS))
-    if isinstance(block, Preformatted):
-        return "\n".join(f"    {printable(line)}" for line in block.lines)
+    if isinstance(block, Drawing):
+        return "\n".join(f"    {line}" for line in drawn(block, _CHART_CELLS))
     if isinstance(block, Item):
         return "\n\n   ".join([f"1. **{_text(block.headline)}**", *map(_text, block.details)])
     return _text(block)

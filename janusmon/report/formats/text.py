@@ -9,20 +9,9 @@ from rich.cells import cell_len
 from janusmon.analysis.common.results import Analysis
 from janusmon.model.text.names import printable
 from janusmon.report.contents import profile
-from janusmon.report.document import (
-    Element,
-    Flame,
-    HeatMap,
-    Item,
-    Preformatted,
-    Report,
-    StepChart,
-    Table,
-    Unit,
-    shown_rows,
-)
-from janusmon.report.drawing import flame, heat_map, step_bars
+from janusmon.report.document import Element, Item, Report, StepChart, Table, Unit, shown_rows
 from janusmon.report.drawing.aligned import aligned, fitted
+from janusmon.report.drawing.characters import Drawing, drawn
 
 _WIDTHS = (60, 100, 160)  # least, with no terminal, most
 
@@ -53,14 +42,9 @@ def summary(analysis: Analysis) -> str:
 def _block(block: Element, number: int, width: int) -> Iterator[str]:
     if isinstance(block, Table):
         yield from _table(block, width)
-    elif isinstance(block, StepChart):
-        yield from (fitted(line, width) for line in step_bars.as_text(block.history, width))
-    elif isinstance(block, HeatMap):
-        yield from map(printable, heat_map.as_text(block.history, block.catalog, width))
-    elif isinstance(block, Flame):
-        yield from flame.as_text(block.root, width)
-    elif isinstance(block, Preformatted):
-        yield from map(printable, block.lines)
+    elif isinstance(block, Drawing):
+        lines = drawn(block, width)
+        yield from (fitted(x, width) for x in lines) if isinstance(block, StepChart) else lines
     elif isinstance(block, Item):
         yield from _wrapped(block.headline, width, f"{number}.".ljust(3), "   ")
         for detail in block.details:

@@ -28,7 +28,7 @@ def heat_lines(
     width: int,
 ) -> list[Line]:
     """A line for each of the map's, then the axis and the key. `cursor` is a line and a column."""
-    room, edges = width - MARGIN - NOTE, cells.lines.tolist()
+    room, labels = width - MARGIN - NOTE, heat_map.line_labels(history, catalog, cells)
     wide, lines = max(room // (len(cells.columns) - 1), 1), []
     for at, levels in enumerate(cells.levels.tolist()):
         row, chosen = Cells(0), cursor is not None and cursor[0] == at
@@ -36,8 +36,7 @@ def heat_lines(
         row.inks = [_ink(level) for level in levels for _ in range(wide)]
         if cursor is not None and chosen:
             row.write(cursor[1] * wide + (wide - 1) // 2, "◆", "accent badge")
-        label = heat_map.line_label(history, catalog, *edges[at : at + 2])
-        line = right([StyledText(f"{label} ", "accent bold" if chosen else "dim")], MARGIN)
+        line = right([StyledText(f"{labels[at]} ", "accent bold" if chosen else "dim")], MARGIN)
         line += row.line()
         if latest := heat_map.latest_of(history, cells, at):
             who = StyledText(f" {source_label(catalog, latest[0])}", "bold")

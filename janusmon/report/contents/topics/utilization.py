@@ -1,11 +1,12 @@
 """Where each device's time goes: in the run, in each step, and in its longest gaps."""
 
+from collections.abc import Sequence
 from math import inf
 
 from janusmon.analysis.common.labels import brief
-from janusmon.analysis.common.results import Analysis, Gap, HostCode
+from janusmon.analysis.common.results import Analysis, DeviceDiagnosis, Gap, HostCode
 from janusmon.analysis.common.rule_ids import Topic
-from janusmon.analysis.common.totals import Budget, BudgetPart
+from janusmon.analysis.common.totals import Budget, BudgetPart, DeviceTotal
 from janusmon.analysis.host.stacks import NOT_INSTRUMENTED
 from janusmon.analysis.rules.wording import culprit, doing
 from janusmon.model.units import duration
@@ -14,6 +15,7 @@ from janusmon.report.document import Cell, Section, Unit
 
 _BUDGET = Unit.NS("span", *BudgetPart) + Unit.SHARE("busy")
 _DEVICE = Unit.TEXT("device")
+_IDLE = Unit.NS("nothing queued", "queued", "unknown")
 _GAPS = 10
 
 
@@ -46,51 +48,33 @@ def budgets(analysis: Analysis) -> list[Section]:
     diagnosis = analysis.diagnosis
     steps = len(diagnosis.steps) if diagnosis.steps else 1
     whole = {each.budget for each in analysis.devices}
-    estimated = ", estimated from those traced" * diagnosis.is_estimated
+    mean_step = "the mean step" + ", estimated from those traced" * diagnosis.is_estimated
+    scope = mean_step if diagnosis.steps else diagnosis.scope
     kept = "events that are kept" if len(analysis.store.expired()) else "whole run"
+    differing = [each for each in diagnosis.devices if each.budget not in whole]
     return [
+        _budget(f"the {kept}", analysis.devices, 1),
+        _budget(scope, differing, steps),
         table(
-            f"Time budget of the {kept}",
-            _DEVICE + _BUDGET,
-            ([each.label, *_cells(each.budget)] for each in analysis.devices),
-        ),
-        table(
-            f"Time budget of the mean step{estimated}"
-            if diagnosis.steps
-            else f"Time budget of {diagnosis.scope}",
-            _DEVICE + _BUDGET,
-            (
-                [each.label, *_cells(each.budget, steps)]
-                for each in diagnosis.devices
-                if each.budget not in whole
-            ),
-        ),
-        table(
-            f"Idle time of the mean step{estimated}"
-            if diagnosis.steps
-            else f"Idle time of {diagnosis.scope}",
-            _DEVICE
-            + Unit.NS("nothing queued", "queued", "unknown")
-            + Unit.NAME("host, while nothing was queued"),
-            (
-                [
-                    each.label,
-                    *(round(time_ns / steps) for time_ns in _idle(each.budget)),
-                    _host(each.host),
-                ]
-                for each in diagnosis.devices
-                if each.budget.idle_ns
-            ),
+            f"Idle time of {scope}",
+            _DEVICE + _IDLE + Unit.NAME("host, while nothing was queued"),
+            (_idle(each, steps) for each in diagnosis.devices if each.budget.idle_ns),
         ),
     ]
+
+
+def _budget(scope: str, devices: Sequence[DeviceTotal | DeviceDiagnosis], steps: int) -> Section:
+    rows = ([each.label, *_cells(each.budget, steps)] for each in devices)
+    return table(f"Time budget of {scope}", _DEVICE + _BUDGET, rows)
 
 
 def _host(code: HostCode | None) -> str | None:
     return None if code is None else culprit(code) or NOT_INSTRUMENTED
 
 
-def _idle(budget: Budget) -> tuple[int, int, int]:
-    return budget.nothing_queued_ns, budget.queued_ns, budget.unknown_ns
+def _idle(device: DeviceDiagnosis, steps: int) -> list[Cell]:
+    times_ns = device.budget.nothing_queued_ns, device.budget.queued_ns, device.budget.unknown_ns
+    return [device.label, *(round(time_ns / steps) for time_ns in times_ns), _host(device.host)]
 
 
 def _cells(budget: Budget, steps: int = 1) -> list[Cell]:
