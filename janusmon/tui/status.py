@@ -6,15 +6,7 @@ from typing import TypeAlias
 
 from janusmon.model.units import size
 from janusmon.store.store import Store
-from janusmon.tui.draw.text import (
-    Line,
-    StyledText,
-    inked,
-    joined,
-    labelled,
-    length,
-    spread,
-)
+from janusmon.tui.draw.text import Line, StyledText, inked, joined, labelled, length, spread
 from janusmon.tui.state import ViewState
 
 Keys: TypeAlias = Sequence[tuple[str, str]]

@@ -154,11 +154,9 @@ class Viewer:
     def _act(self, action: Action) -> None:
         if self.screen.act(action) or global_actions.act(self.state, action):
             return
-        if action in _SCREENS and action.value[0].isdigit():  # these start afresh, for Esc
-            self.screen, self._trail = self._the(_SCREENS[action]), []
-        elif action in _SCREENS and not isinstance(self.screen, _SCREENS[action]):
-            self._open(self._the(_SCREENS[action]))
-        elif action in _SCREENS or action is Action.BACK:
+        if action in _SCREENS:
+            self._switch(self._the(_SCREENS[action]), afresh=action.value[0].isdigit())
+        elif action is Action.BACK:
             self._back()
         elif action is Action.QUIT:
             self._quitting = self.state.session.can_stop
@@ -182,6 +180,15 @@ class Viewer:
 
     def _the(self, kind: type[_Screen]) -> _Screen:
         return next(screen for screen in self._screens if isinstance(screen, kind))
+
+    def _switch(self, screen: Screen, afresh: bool) -> None:
+        """A digit leaves nothing for Esc to go back to. Any other screen's key also closes it."""
+        if afresh:
+            self.screen, self._trail = screen, []
+        elif screen is self.screen:
+            self._back()
+        else:
+            self._open(screen)
 
     def _open(self, screen: Screen) -> None:
         if screen is not self.screen:

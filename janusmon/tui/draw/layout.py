@@ -41,6 +41,19 @@ def beside(left: list[Line], last: list[Line], left_width: int, height: int) -> 
     return [[*fit(one, left_width), _DIVIDER, *other] for one, other in pairs]
 
 
+def chart_columns(width: int) -> tuple[int, int]:
+    """How many charts stand abreast, and the width of each."""
+    across = 3 if width >= WIDE else 2 if width >= 70 else 1
+    return across, (width - _DIVIDER.cells * (across - 1)) // across
+
+
+def abreast(blocks: Sequence[list[Line]], width: int, height: int) -> list[Line]:
+    band: list[Line] = []
+    for at, block in enumerate(blocks):
+        band = beside(band, block, at * width + (at - 1) * _DIVIDER.cells, height) if at else block
+    return band
+
+
 def share_rows(height: int, wanted: Sequence[int], least: Sequence[int]) -> list[int]:
     """Rows for each panel. In order, each gets its least or nothing; the rest is dealt evenly."""
     given = []

@@ -108,8 +108,6 @@ def headline(
 def summary(diagnosis: Diagnosis, width: int) -> list[Line]:
     """A bar, and its legend: the mean step's parts, which add up to it."""
     budgets = [device.budget for device in diagnosis.devices]
-    if not budgets:
-        return []
     steps = len(diagnosis.steps or ()) or 1
     parts = [part for part in _parts(budgets) if part[1]]
     legend: Line = []

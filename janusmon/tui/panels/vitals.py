@@ -8,7 +8,7 @@ from janusmon.tui.draw.text import Line, StyledText, joined, labelled, right
 from janusmon.tui.gauges import LatestGauges, Readings
 from janusmon.tui.timeline.rows import device_name
 
-_INKS = {Gauge.UTILIZATION: "compute", Gauge.MEMORY_USED: "comm", Gauge.POWER: "copy"}
+INKS = {Gauge.UTILIZATION: "compute", Gauge.MEMORY_USED: "comm", Gauge.POWER: "copy"}
 _ALARMING = {Gauge.MEMORY_USED: 0.9, Gauge.TEMPERATURE: 0.85}  # shares of the ceiling
 
 
@@ -29,7 +29,7 @@ def metered(readings: LatestGauges, device: int, name: Gauge, bar_cells: int, ce
     figure = right([StyledText(text, "bad bold" * alarming)], cells)
     if not bar_cells:
         return figure
-    bar = meter(value, limit, bar_cells, "bad" if alarming else _INKS[name])
+    bar = meter(value, limit, bar_cells, "bad" if alarming else INKS[name])
     return joined([bar, figure], " ")
 
 

@@ -18,6 +18,11 @@ Hints: TypeAlias = list[tuple[str, str]]
 LIST_KEYS = ("<>", "sort"), ("\\", "filter")
 
 
+def applying(*hints: tuple[object, str, str]) -> Hints:
+    """Of hints that each begin with a condition, those for which it holds."""
+    return [(keys, what) for applies, keys, what in hints if applies]
+
+
 class Navigator(Protocol):
     """Esc undoes each of these."""
 

@@ -27,7 +27,7 @@ from janusmon.tui.draw.text import Line, StyledText, dim, fit, indented, spread,
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import facts
 from janusmon.tui.panels.flame import FlameView
-from janusmon.tui.screens.base import Hints, Page, Screen
+from janusmon.tui.screens.base import Hints, Page, Screen, applying
 from janusmon.tui.search import Pattern
 from janusmon.tui.timeline.details import Details, Fact, stack_fact
 from janusmon.tui.timeline.seek import Match
@@ -64,8 +64,8 @@ class StacksPage(Page):
         )
         found = stacks.of_findings(diagnosis.findings if diagnosis else ())
         if read and read[0] and read[0].threads not in [each.threads for _, each in found]:
-            title = "The latest sample" if read[0].still_ns is None else "When it last stood still"
-            found.append((title if read[0].threads else "When it last stood still", read[0]))
+            sampled = read[0].still_ns is None and read[0].threads
+            found.append(("The latest sample" if sampled else "When it last stood still", read[0]))
         if not found:
             return explanation("No stacks.", [_NO_STACKS], width) if read else []
         return [line for title, each in found for line in self._block(title, each, width)]
@@ -173,12 +173,8 @@ class FlameScreen(Screen):
         more = f"and {flames.more:,} more" if flames.more else "[ ] choose"
         lines = [rule("Threads", width, more if len(self._threads) > 1 else "")]
         for each in self._threads[max(at - 3, 0) :]:
-            chosen = each is self._thread
-            lines.append(
-                [StyledText(f" > {each.label}", "accent bold")]
-                if chosen
-                else dim(f"   {each.label}")
-            )
+            mark, ink = (">", "accent bold") if each is self._thread else (" ", "dim")
+            lines.append([StyledText(f" {mark} {each.label}", ink)])
         return lines
 
     def hints(self) -> Hints:
@@ -188,7 +184,7 @@ class FlameScreen(Screen):
             return [after, *self._stacks.hints()]
         thread, view = self._thread, self._view
         both = thread and len({key.python for key in thread.roots}) > 1
-        hints = [
+        return applying(
             (True, *after),
             (view, "hjkl", "move"),
             (view, "Enter", "zoom"),
@@ -197,8 +193,7 @@ class FlameScreen(Screen):
             (len(self._threads) > 1, "[]", "thread"),
             (view, "c", "on the timeline"),
             (view, "/", "search"),
-        ]
-        return [(keys, what) for applies, keys, what in hints if applies]
+        )
 
     def act(self, action: Action) -> bool:
         thread, view, tabs = self._thread, self._view, list(FlameTab)

@@ -12,7 +12,7 @@ from janusmon.store.busy import Grid
 from janusmon.tui import gauges
 from janusmon.tui.background import Later
 from janusmon.tui.draw.charts import AXIS, area, meter
-from janusmon.tui.draw.layout import WIDE, beside, explanation, rule
+from janusmon.tui.draw.layout import WIDE, abreast, chart_columns, explanation, rule
 from janusmon.tui.draw.table import TableView, ViewColumn
 from janusmon.tui.draw.text import Line, StyledText, dim, indented, joined, labelled
 from janusmon.tui.gauges import Readings
@@ -79,8 +79,7 @@ class Gauges(Screen):
             if run.live and not run.store.info.replay and not no_host:
                 return explanation("Waiting for the first samples…", [], width)
             return explanation("This run has no gauges.", [no_devices or no_host or _USUAL], width)
-        across = 3 if width >= WIDE else 2 if width >= 70 else 1
-        chart_width = (width - 3 * (across - 1)) // across
+        across, chart_width = chart_columns(width)
         self._cells = chart_width - AXIS
         grid = self._viewport().grid
         readings = self._readings.get(state.scope, lambda: Readings(run, grid), (grid, run.version))
@@ -177,8 +176,7 @@ class Gauges(Screen):
         if down <= 0:
             return []
         self._first_chart = self._first_chart % -(-len(known) // (across * down))
-        rows, lines = height // down, []
-        charts = []
+        rows, charts, lines = height // down, [], []
         for owner, name, ink in known[self._first_chart * across * down :][: across * down]:
             values = readings.history(owner, name, grid, until_ns)
             peak, top = np.nan_to_num(values).max(), readings.ceiling(owner, name) or 0
@@ -187,10 +185,7 @@ class Gauges(Screen):
             plot = area(values, top, rows - 1, ink, partial(gauges.show, name))
             charts.append([rule(name.label, width, now), *plot])
         for first in range(0, len(charts), across):
-            band = charts[first]
-            for at, chart in enumerate(charts[first + 1 : first + across], 1):
-                band = beside(band, chart, at * (width + 3) - 3, rows)
-            lines += band
+            lines += abreast(charts[first : first + across], width, rows)
         return lines
 
     def hints(self) -> Hints:

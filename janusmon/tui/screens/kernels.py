@@ -1,7 +1,9 @@
 """Every kernel, and every range and operator, with the selected one in full."""
 
+from collections.abc import Iterator
+
 from janusmon.analysis.common.labels import brief, counted
-from janusmon.analysis.common.results import KernelShape
+from janusmon.analysis.common.results import Diagnosis, KernelShape
 from janusmon.model.events import RANGES, Kind
 from janusmon.model.units import duration, size
 from janusmon.tui.draw.charts import histogram
@@ -59,22 +61,10 @@ class Kernels(Screen):
     def _details(self, entry: KernelRow) -> Details:
         total, diagnosis = entry.total, self.state.diagnosis()
         times = {"min": total.min_ns, "p50": total.p50_ns, "p95": total.p95_ns, "max": total.max_ns}
-        known = ", ".join(
-            f"{label} {duration(ns)}" for label, ns in times.items() if ns is not None
-        )
+        known = ", ".join(f"{what} {duration(ns)}" for what, ns in times.items() if ns is not None)
         found: list[Fact] = [("time", known or f"{duration(total.total_ns)} in all")]
         if entry.kinds == RANGES and diagnosis is not None:
-            found += [
-                ("launches", f"{duration(stage.device_ns)} of device work")
-                for stage in diagnosis.stages
-                if stage.name == entry.name and stage.device_ns
-            ]
-            found += [
-                ("kernel", f"{duration(kernel.total_ns)} in {brief(kernel.name)}")
-                for group in diagnosis.operators
-                if group.operator == entry.name
-                for kernel in group.kernels[:8]
-            ]
+            found += _launch_facts(diagnosis, entry.name)
         elif diagnosis is not None:
             shapes = [shape for shape in diagnosis.shapes if shape.name == entry.name]
             found += _shape_facts(shapes) if shapes else []
@@ -112,15 +102,24 @@ class Kernels(Screen):
         return focus is not None and focus.find(lambda entry: pattern.matches(entry.name), step)
 
 
+def _launch_facts(diagnosis: Diagnosis, name: str) -> Iterator[Fact]:
+    """What a range or an operator launches."""
+    for stage in diagnosis.stages:
+        if stage.name == name and stage.device_ns:
+            yield "launches", f"{duration(stage.device_ns)} of device work"
+    for group in diagnosis.operators:
+        for kernel in group.kernels[:8] if group.operator == name else ():
+            yield "kernel", f"{duration(kernel.total_ns)} in {brief(kernel.name)}"
+
+
 def _shape_facts(shapes: list[KernelShape]) -> list[Fact]:
     """Of the launch shape that has most of the kernel's time."""
     shape = max(shapes, key=lambda each: each.total_ns)
     found: list[Fact] = []
     sizes = {"grid": shape.grid, "block": shape.block}
     if text := ", ".join(f"{label} {'×'.join(map(str, x))}" for label, x in sizes.items() if x):
-        found.append(
-            ("shape", text + f", and {counted(len(shapes) - 1, 'other')}" * (len(shapes) > 1))
-        )
+        others = f", and {counted(len(shapes) - 1, 'other')}" * (len(shapes) > 1)
+        found.append(("shape", text + others))
     found += occupancy_facts(shape.occupancy)
     rates = [
         shape.bytes_per_s and f"{size(shape.bytes_per_s)}/s",

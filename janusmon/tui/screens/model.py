@@ -99,7 +99,7 @@ class ModelScreen(Screen):
         if self._panels.focus is None:
             lines.append(dim("  Nothing matches the filter." if wanted else _NO_SHAPES))
         if not side:
-            return sized(lines, room) + facts.brief(details, width, height - room)[: height - room]
+            return sized(lines, room) + facts.brief(details, width, height - room)
         panel = [*_classes(view, side), [], *([*facts.full(details, side), []] if details else [])]
         panel += self._operators.panel(side, height - len(panel), focused=False)
         return beside(lines, panel, main, height)
@@ -217,16 +217,14 @@ def _classes(view: ModelView, width: int) -> list[Line]:
     return lines
 
 
-def _rate(flops_per_s: float | None, peak_share: float | None) -> str:
-    of_peak = f", {units.percent(peak_share, 1)} of peak" * bool(peak_share)
-    return units.flops_rate(flops_per_s) + of_peak
+def _against_peak(speed: str, share: float | None) -> str:
+    return f"{speed}, {units.percent(share, 1)} of peak" if share else speed
 
 
 def _speed(row: ShapeRate) -> str:
     if row.flops_per_s:
-        return _rate(row.flops_per_s, row.peak_share)
-    of_peak = f", {units.percent(row.bandwidth_share, 1)} of peak" * bool(row.bandwidth_share)
-    return units.bandwidth(row.bytes, row.total_ns) + of_peak
+        return _against_peak(units.flops_rate(row.flops_per_s), row.peak_share)
+    return _against_peak(units.bandwidth(row.bytes, row.total_ns), row.bandwidth_share)
 
 
 def _branch_facts(view: ModelView, row: TreeRow) -> Iterator[Fact]:
@@ -234,8 +232,8 @@ def _branch_facts(view: ModelView, row: TreeRow) -> Iterator[Fact]:
     if len(row.trail) > 1:
         yield "in", tuple(map(short_name, row.trail[:-1]))
     if branch.flops:
-        rate = f" at {_rate(branch.flops_per_s, branch.peak_share)}" * bool(branch.flops_per_s)
-        yield "work", units.flops(branch.flops) + rate
+        rate = _against_peak(units.flops_rate(branch.flops_per_s), branch.peak_share)
+        yield "work", units.flops(branch.flops) + f" at {rate}" * bool(branch.flops_per_s)
     if branch.tier == Tier.KERNEL:
         yield "full name", branch.name
     elif branch.tier == Tier.MODULE:
@@ -246,10 +244,8 @@ def _branch_facts(view: ModelView, row: TreeRow) -> Iterator[Fact]:
                     "recomputed": each.recomputed_ns,
                     "backward": each.backward_ns - each.recomputed_ns,
                 }
-                yield (
-                    "phases",
-                    ", ".join(f"{x} {units.duration(ns)}" for x, ns in times_ns.items() if ns),
-                )
+                phases = (f"{x} {units.duration(ns)}" for x, ns in times_ns.items() if ns)
+                yield "phases", ", ".join(phases)
     elif branch.tier == Tier.OPERATOR:  # its shapes are known for the run, and not for one branch
         shapes = [each for each in view.rates if each.operator == branch.name][:_SHAPES]
         for at, shape in enumerate(shapes):

@@ -14,7 +14,7 @@ from janusmon.tui.panels.findings import FindingsTable
 from janusmon.tui.panels.idle import idle_causes
 from janusmon.tui.panels.kernels import TotalsTable
 from janusmon.tui.panels.notices import no_device_work, notice_lines
-from janusmon.tui.screens.base import Hints, Panels, Screen
+from janusmon.tui.screens.base import Hints, Panels, Screen, applying
 from janusmon.tui.search import Pattern
 from janusmon.tui.snapshot import scope_label
 from janusmon.tui.state import Listing
@@ -164,7 +164,7 @@ class Overview(Screen):
     def hints(self) -> Hints:
         run, focused = self.state.run, self._panels.focus is not None
         finding = self._findings.selected
-        hints = [
+        return applying(
             (focused, "Enter", "show me"),
             (finding and finding.stacks, "F", "stacks"),
             (self.state.following, "Space", "freeze"),
@@ -177,8 +177,7 @@ class Overview(Screen):
             (run.store.info.origin == "live", "o", "output"),
             (True, "/", "search"),
             (True, "\\", "filter"),
-        ]
-        return [(keys, what) for applies, keys, what in hints if applies]
+        )
 
     def act(self, action: Action) -> bool:
         focus, finding = self._panels.focus, self._findings.selected

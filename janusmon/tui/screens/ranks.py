@@ -24,7 +24,7 @@ from janusmon.tui.draw.text import Line, StyledText, dim, paragraphs
 from janusmon.tui.keys import Action
 from janusmon.tui.panels import budget
 from janusmon.tui.panels.heat_map import MARGIN, NOTE, heat_lines
-from janusmon.tui.screens.base import Hints, Screen
+from janusmon.tui.screens.base import Hints, Screen, applying
 from janusmon.tui.snapshot import scope_label
 from janusmon.tui.timeline.selection import Selection
 from janusmon.tui.timeline.surroundings import on_timeline
@@ -175,15 +175,14 @@ class RanksScreen(Screen):
 
     def hints(self) -> Hints:
         on_map, cells = self._cells is not None and not self._table_has_keys, self._cells
-        hints = [
+        return applying(
             (on_map or self._table_has_keys, "Enter", "late rank"),
             (on_map, "hjkl", "cursor"),
             (on_map and cells is not None and (self._zoom > 1 or _is_coarse(cells)), "ws", "zoom"),
             (cells is not None and bool(self._table.rows), "Tab", "table" if on_map else "map"),
             (on_map and self._moved, "e", "latest"),
             (self._table_has_keys, "<>", "sort"),
-        ]
-        return [(keys, what) for applies, keys, what in hints if applies]
+        )
 
     def act(self, action: Action) -> bool:
         history, cells = self._history, self._cells

@@ -23,7 +23,7 @@ from janusmon.tui.keys import Action
 from janusmon.tui.panels import budget, facts
 from janusmon.tui.panels.report_table import ReportTable
 from janusmon.tui.panels.step_chart import chart, mark_ink
-from janusmon.tui.screens.base import Hints, Screen
+from janusmon.tui.screens.base import Hints, Screen, applying
 from janusmon.tui.timeline.details import Details
 from janusmon.tui.timeline.selection import Beside
 from janusmon.tui.timeline.surroundings import on_timeline
@@ -205,7 +205,7 @@ class StepsScreen(Screen):
     def hints(self) -> Hints:
         if self._history is None:
             return []
-        hints = [
+        return applying(
             (True, "Enter", "open"),
             (True, "hl", "cursor"),
             (bool(self._history.marks), "jk", "outlier"),
@@ -217,8 +217,7 @@ class StepsScreen(Screen):
             (self._view.grid.cell_ns > 1, "[]", "one step"),
             (self._zoomed, "ad", "pan"),
             (self._zoomed, "0", "all"),
-        ]
-        return [(keys, what) for applies, keys, what in hints if applies]
+        )
 
     def act(self, action: Action) -> bool:
         if (history := self._history) is None:

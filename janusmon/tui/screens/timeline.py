@@ -31,6 +31,7 @@ _RECENT_NS = 3 * 10**9
 _STILL_EVENTS = 200_000  # the most that are read for boxes and labels; fewer while following
 _DETAIL_ROWS = 5
 _MAX_JUMPS = 100
+_KEEPING_THE_ZOOM = Action.NEXT_EVENT, Action.PREVIOUS_EVENT, Action.CAUSE
 _HINTS = [
     *(("ws", "zoom"), ("ad", "pan"), (",.", "event"), ("e", "gap"), ("[]", "step"), ("f", "fit")),
     *(("c", "cause"), ("m", "mark"), ("Enter", "drill in"), ("hjkl", "cursor")),
@@ -204,31 +205,40 @@ class Timeline(Screen):
             self.selection = None if action in (Action.LEFT, Action.RIGHT) else self.selection
         elif action is Action.END and run.live:
             state.thaw()
-        elif action in (Action.START, Action.END):
-            time_ns = run.activity.start_ns if action is Action.START else run.activity.end_ns - 1
-            self.jump(Selection(Window(time_ns, time_ns)))
-        elif (rows := action.rows(self.board.page)) is not None:
-            self.board.move(rows)
-            self.selection = None
-        elif action in (Action.NEXT_EVENT, Action.PREVIOUS_EVENT):
-            self.jump(jumps.neighbour(run, row, self._origin(), action.sign > 0), zoom=False)
-        elif action in (Action.NEXT_GAP, Action.PREVIOUS_GAP):
-            self.jump(jumps.gap_beside(state.diagnosis(wait=True), self.selection, action.sign))
-        elif action in (Action.NEXT_STEP, Action.PREVIOUS_STEP):
-            self._step(action.sign)
-        elif action is Action.CAUSE:
-            self.jump(jumps.cause(run, self._subject()), zoom=False)
-        elif action is Action.FIT:
-            self.jump(self._subject() or Selection(self.view.cell))
         elif action is Action.ENTER:
             self._drill()
         elif action is Action.MARK:
             self._mark()
         elif action is Action.UNDO_JUMP:
             self._undo()
+        elif (target := self._target(action, row)) is not None:
+            self.jump(target, zoom=action not in _KEEPING_THE_ZOOM)
+        elif (rows := action.rows(self.board.page)) is not None:
+            self.board.move(rows)
+            self.selection = None
         else:
             return False
         return True
+
+    def _target(self, action: Action, row: Row) -> Selection | None:
+        """Where an action jumps to, if it is one that jumps."""
+        run, chosen = self.state.run, self.selection
+        match action:
+            case Action.START | Action.END:
+                at_ns = run.activity.start_ns if action is Action.START else run.activity.end_ns - 1
+                return Selection(Window(at_ns, at_ns))
+            case Action.NEXT_EVENT | Action.PREVIOUS_EVENT:
+                return jumps.neighbour(run, row, self._origin(), action.sign > 0)
+            case Action.NEXT_GAP | Action.PREVIOUS_GAP:
+                return jumps.gap_beside(self.state.diagnosis(wait=True), chosen, action.sign)
+            case Action.NEXT_STEP | Action.PREVIOUS_STEP:
+                step = action.sign if chosen is not None and chosen.lane is None else 0
+                return step_beside(run, self._plot.surroundings, self.view.cursor_ns, step)
+            case Action.CAUSE:
+                return jumps.cause(run, self._subject())
+            case Action.FIT:
+                return self._subject() or Selection(self.view.cell)
+        return None
 
     def _move(self, view: Viewport, keeps_following: bool) -> None:
         self.view, self._placed = view, True
@@ -237,11 +247,6 @@ class Timeline(Screen):
 
     def _origin(self) -> Event | int:
         return (self.selection and self.selection.event) or self.view.cursor_ns
-
-    def _step(self, step: int) -> None:
-        on_step = self.selection is not None and self.selection.lane is None
-        around, time_ns = self._plot.surroundings, self.view.cursor_ns
-        self.jump(step_beside(self.state.run, around, time_ns, step * on_step))
 
     def _drill(self) -> None:
         """Into an event; anything wider is zoomed into until it shows one."""

@@ -48,19 +48,12 @@ class RowList:
 
     def choose(self, selection: Selection, plot: Plot) -> None:
         """Go to the row that shows a selection, unless the chosen one does."""
-        event = selection.event
-        fitting = [
-            row
-            for row in self.rows
-            if selection.lane in row.lanes
-            and (row.style is Style.DEVICE if selection.idle else True)
-            and (event is None or event.kind in row.style.kinds)
-        ]
-        if event is not None:
+        fitting = [row for row in self.rows if _may_show(row, selection)]
+        if (event := selection.event) is not None:
             fitting = [row for row in fitting if _holds(plot, row, event)] or fitting
+            fitting.sort(key=lambda row: row.style is Style.DEVICE)  # its stream comes first
         if fitting and self.row not in fitting:
-            own = [row for row in fitting if row.style is not Style.DEVICE and event is not None]
-            self._index = self.rows.index((own or fitting)[0])
+            self._index = self.rows.index(fitting[0])
             if not self._top <= self._index < self._top + self.page - 2:
                 self._top = self._index - self.page // 2
 
@@ -71,30 +64,23 @@ class RowList:
         self.page = height = max(height, 2)
         crowded = len(self.rows) > height
         self._top = scrolled(self._top, self._index, len(self.rows), height - 2 * crowded or 1)
-        above = [row for row in self.rows[: self._top] if row.style is Style.DEVICE]
-        rank = self.rows[self._index].rank
-        pinned = ([row for row in above if row.rank == rank] or above)[-1:]
-        shown = pinned + self.rows[self._top : self._top + height - crowded - len(pinned)]
-        self.shown, lines = shown, []
-        for row, drawn in zip(shown, plot.draw(shown), strict=True):
+        pinned = self._pinned()
+        scrolling = self.rows[self._top : self._top + height - crowded - len(pinned)]
+        self.shown, lines = pinned + scrolling, []
+        for row, drawn in zip(self.shown, plot.draw(self.shown), strict=True):
             chosen = row == self.row
             if view is not None:
                 drawn.cells.add_ink(view.cursor, view.cursor + 1, "cursor" if chosen else "column")
-            if view is not None and selection is not None and chosen:
-                if selection.idle:
-                    plot.label_gap(drawn.cells, *selection.window, "warning bold")
-                elif selection.event is not None:
-                    first, last = plot.columns(selection.window)
-                    drawn.cells.highlight(first, last)
+                if chosen and selection is not None:
+                    plot.mark(drawn.cells, selection)
             lines.append(framed(row_label(row, chosen), drawn))
-        if crowded:
-            below = len(self.rows) - self._top - len(shown) + len(pinned)
-            counts = {"above": self._top - len(pinned), "below": below}
-            more = ", ".join(
-                f"{count} more {where}" for where, count in counts.items() if count > 0
-            )
-            lines.append(dim(f"  … {more}" * bool(more)))
-        return lines
+        above, below = self._top - len(pinned), len(self.rows) - self._top - len(scrolling)
+        return [*lines, _more(above=above, below=below)] if crowded else lines
+
+    def _pinned(self) -> list[Row]:
+        """The last device that has scrolled away, of the chosen row's rank if there is one."""
+        above = [row for row in self.rows[: self._top] if row.style is Style.DEVICE]
+        return ([row for row in above if row.rank == self.rows[self._index].rank] or above)[-1:]
 
     def under(self, plot: Plot, cell: Window) -> tuple[Event | None, int]:
         """The event of the chosen row that has most of a cell, and how many are in it."""
@@ -106,6 +92,17 @@ class RowList:
             return None, 0
         inside_ns = events.end_ns.clip(max=cell.end_ns) - events.start_ns.clip(min=cell.start_ns)
         return events.row(int(np.lexsort((events.kind, inside_ns))[-1])), len(events)
+
+
+def _more(**counts: int) -> Line:
+    text = ", ".join(f"{count} more {where}" for where, count in counts.items() if count > 0)
+    return dim(f"  … {text}" * bool(text))
+
+
+def _may_show(row: Row, selection: Selection) -> bool:
+    if selection.lane not in row.lanes or (selection.idle and row.style is not Style.DEVICE):
+        return False
+    return selection.event is None or selection.event.kind in row.style.kinds
 
 
 def _holds(plot: Plot, row: Row, event: Event) -> bool:

@@ -30,6 +30,7 @@ from janusmon.tui.search import Pattern
 from janusmon.tui.snapshot import Snapshot
 from janusmon.tui.timeline import values
 from janusmon.tui.timeline.rows import Row, Style
+from janusmon.tui.timeline.selection import Selection
 from janusmon.tui.timeline.surroundings import Surroundings
 from janusmon.tui.timeline.viewport import ROUND_NS
 from janusmon.tui.timeline.visible import Visible
@@ -128,6 +129,12 @@ class Plot:
         start = (window.start_ns - self.grid.start_ns) // self.grid.cell_ns
         return (first, last) if last - first >= BOX_CELLS else (start, max(last, start + 1))
 
+    def mark(self, cells: Cells, selection: Selection) -> None:
+        if selection.idle:
+            self._label_gap(cells, *selection.window, "warning bold")
+        elif selection.event is not None:
+            cells.highlight(*self.columns(selection.window))
+
     def _timed(self, row: Row, busy_ns: Ints, classes_ns: list[Ints]) -> DrawnRow:
         inks = np.array([*(_CALL_INKS if row.style is Style.CALLS else _WORK_INKS).values()])
         if row.style is not Style.DEVICE:  # or it would run together with the row above
@@ -212,9 +219,9 @@ class Plot:
         starts_ns, ends_ns = filled.end_ns[:-1], filled.start_ns[1:]
         wide = ends_ns - starts_ns >= self.grid.cell_ns * _GAP_LABEL_CELLS
         for start_ns, end_ns in zip(starts_ns[wide].tolist(), ends_ns[wide].tolist(), strict=True):
-            self.label_gap(cells, start_ns, end_ns, "dim")
+            self._label_gap(cells, start_ns, end_ns, "dim")
 
-    def label_gap(self, cells: Cells, start_ns: int, end_ns: int, ink: str) -> None:
+    def _label_gap(self, cells: Cells, start_ns: int, end_ns: int, ink: str) -> None:
         grid = self.grid
         first = max(-((grid.start_ns - start_ns) // grid.cell_ns), 0)
         room = min((end_ns - grid.start_ns) // grid.cell_ns, grid.cells) - first - 2

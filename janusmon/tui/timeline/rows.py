@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import lru_cache
@@ -20,8 +20,10 @@ from janusmon.tui.snapshot import Snapshot
 _MAX_COUNTERS = 32
 _MAX_THREADS = 256
 _NUMBERED_THREAD = re.compile(r"thread -?\d+ \((.*)\)")
-_DEVICE_GAUGES = {Gauge.UTILIZATION: "util", Gauge.MEMORY_USED: "memory"}
 _HOST_GAUGES = {Gauge.CPU: "host CPU", Gauge.RSS: "host RSS"}
+
+_Kinds = dict[int, set[int]]  # of event, on each lane
+_Gauged = set[tuple[int | None, str]]  # a device, or None for the host, and a gauge
 
 
 class Style(Enum):
@@ -46,6 +48,14 @@ class Style(Enum):
     @property
     def nests(self) -> bool:
         return self in (Style.RANGES, Style.FRAMES)
+
+
+_THREAD_ROWS = {
+    Style.RANGES: "",
+    Style.CALLS: " api",
+    Style.INSTANTS: " marks",
+    Style.FRAMES: " python",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,58 +83,57 @@ def device_name(catalog: Catalog, device: int | None, ranked: bool = False) -> s
 
 @lru_cache(maxsize=1)
 def outline(run: Snapshot) -> list[Row]:
-    catalog, kinds = run.catalog, _kinds_by_lane(run)
-    streams: defaultdict[int | None, list[int]] = defaultdict(list)
-    sms: defaultdict[int | None, list[int]] = defaultdict(list)
-    threads = []
-    for lane in sorted(kinds):
-        known = catalog.lanes[lane]
-        if known.kind == LaneKind.STREAM and kinds[lane] & {*WORK, Kind.ANNOTATION}:
-            streams[known.device].append(lane)
-        elif known.kind == LaneKind.SM:
-            sms[known.device].append(lane)
-        elif known.kind == LaneKind.THREAD:
-            threads.append(lane)
-    gauges = _named(run, Kind.GAUGE)
-    gauged = {(catalog.lanes[lane].device, name) for lane, name in gauges}
+    kinds = _kinds_by_lane(run)
+    gauged = {(run.catalog.lanes[lane].device, name) for lane, name in _named(run, Kind.GAUGE)}
+    threads = [lane for lane in kinds if run.catalog.lanes[lane].kind == LaneKind.THREAD]
     launched = any(Kind.LAUNCH in kinds[lane] for lane in threads)
-    ranked = len(run.scopes) > 1 and run.sources is None
-    kernels = run.totals.where(Kind.KERNEL)
-    computing = set(kernels.lane[~catalog.collectives()[kernels.name]].tolist())
-
-    rows: list[Row] = []
-    devices = {*streams, *sms} or {device for device, _ in gauged if device is not None}
-    for device in sorted(devices, key=lambda each: _device_order(catalog, each)):
-        name, lanes = device_name(catalog, device, ranked), tuple(streams.get(device, ()))
-        own = [Row(Style.DEVICE, device, name, lanes)] * bool(lanes)
-        own += _streams(catalog, lanes, kinds, computing)
-        own += [Row(Style.QUEUE, device, " queued", lanes)] * (launched and bool(lanes))
-        prefix = " " if lanes else f"{name} "
-        if device in sms:
-            own.append(Row(Style.SECTIONS, device, f"{prefix}warps", tuple(sms[device])))
-        own += [
-            Row(Style.GAUGE, device, prefix + label, name=gauge)
-            for gauge, label in _DEVICE_GAUGES.items()
-            if (device, gauge) in gauged and (not lanes or gauge == Gauge.MEMORY_USED)
-        ]
-        rows += [replace(row, rank=_rank(catalog, lanes[0])) for row in own] if lanes else own
-    counts = {lane: total.count for lane, total in run.totals.by_lane().items()}
-    threads = sorted(threads, key=lambda lane: -counts.get(lane, 0))[:_MAX_THREADS]
-    threads.sort(key=lambda x: (not _is_main(catalog, x), Kind.LAUNCH not in kinds[x], x))
-    for lane, name in _thread_names(catalog, threads).items():
-        rows += _thread(catalog, lane, name, kinds[lane])
-    if len({row.rank for row in rows} - {None}) > 1:
-        rows = _side_by_side(rows)
+    rows = [*_devices(run, kinds, gauged, launched), *_threads(run, kinds, threads)]
     counters = _named(run, Kind.COUNTER)[:_MAX_COUNTERS]
-    rows += [Row(Style.COUNTER, lane, name, (lane,), name) for lane, name in counters]
-    return rows + [
-        Row(Style.GAUGE, None, label, name=gauge)
-        for gauge, label in _HOST_GAUGES.items()
-        if (None, gauge) in gauged
+    return [
+        *_side_by_side(rows),
+        *(Row(Style.COUNTER, lane, name, (lane,), name) for lane, name in counters),
+        *_gauges(gauged, None, _HOST_GAUGES),
     ]
 
 
-def _kinds_by_lane(run: Snapshot) -> dict[int, set[int]]:
+def _devices(run: Snapshot, kinds: _Kinds, gauged: _Gauged, launched: bool) -> Iterator[Row]:
+    catalog, kernels = run.catalog, run.totals.where(Kind.KERNEL)
+    working = [lane for lane in kinds if kinds[lane] & {*WORK, Kind.ANNOTATION}]
+    streams = _by_device(catalog, working, LaneKind.STREAM)
+    sms = _by_device(catalog, kinds, LaneKind.SM)
+    ranked = len(run.scopes) > 1 and run.sources is None
+    computing = set(kernels.lane[~catalog.collectives()[kernels.name]].tolist())
+
+    def warps(device: int | None, label: str) -> list[Row]:
+        return [Row(Style.SECTIONS, device, label, tuple(sms[device]))] if device in sms else []
+
+    devices = {*streams, *sms} or {device for device, _ in gauged} - {None}
+    for device in sorted(devices, key=lambda each: _device_order(catalog, each)):
+        name, lanes = device_name(catalog, device, ranked), tuple(streams.get(device, ()))
+        if lanes:
+            own = [Row(Style.DEVICE, device, name, lanes)]
+            own += _streams(catalog, lanes, kinds, computing)
+            own += [Row(Style.QUEUE, device, " queued", lanes)] * launched
+            own += warps(device, " warps") + _gauges(gauged, device, {Gauge.MEMORY_USED: " memory"})
+            yield from (replace(row, rank=_rank(catalog, lanes[0])) for row in own)
+        else:  # it has no row of its own, so each of these names it
+            labels = {Gauge.UTILIZATION: f"{name} util", Gauge.MEMORY_USED: f"{name} memory"}
+            yield from warps(device, f"{name} warps") + _gauges(gauged, device, labels)
+
+
+def _by_device(catalog: Catalog, ids: Iterable[int], kind: LaneKind) -> dict[int | None, list[int]]:
+    found: dict[int | None, list[int]] = {}
+    for lane in sorted(ids):
+        if catalog.lanes[lane].kind == kind:
+            found.setdefault(catalog.lanes[lane].device, []).append(lane)
+    return found
+
+
+def _gauges(gauged: _Gauged, device: int | None, labels: dict[Gauge, str]) -> list[Row]:
+    return [Row(Style.GAUGE, device, labels[x], name=x) for x in labels if (device, x) in gauged]
+
+
+def _kinds_by_lane(run: Snapshot) -> _Kinds:
     pairs = np.unique(run.totals.lane << 8 | run.totals.kind).tolist()
     begun = on_lanes(run.open, run.lanes)
     kinds: defaultdict[int, set[int]] = defaultdict(set)
@@ -146,6 +155,8 @@ def _device_order(catalog: Catalog, device: int | None) -> tuple[int, int, str]:
 
 def _side_by_side(rows: list[Row]) -> list[Row]:
     """Every rank's device, and below them each rank's own rows."""
+    if len({row.rank for row in rows} - {None}) < 2:
+        return rows
     details = [row for row in rows if row.style is not Style.DEVICE]
     return [row for row in rows if row.style is Style.DEVICE] + [
         replace(row, label=" " * row.label.startswith(" ") + f"r{row.rank} {row.label.strip()}")
@@ -160,7 +171,7 @@ def _rank(catalog: Catalog, lane: int) -> int | None:
 
 
 def _streams(
-    catalog: Catalog, lanes: tuple[int, ...], kinds: dict[int, set[int]], computing: set[int]
+    catalog: Catalog, lanes: tuple[int, ...], kinds: _Kinds, computing: set[int]
 ) -> Iterator[Row]:
     idents = {lane: str(catalog.lanes[lane].ident) for lane in lanes}
     for lane in sorted(lanes, key=lambda each: (len(idents[each]), idents[each])):
@@ -192,15 +203,13 @@ def _thread_names(catalog: Catalog, lanes: list[int]) -> dict[int, str]:
     return names
 
 
-def _thread(catalog: Catalog, lane: int, name: str, kinds: set[int]) -> list[Row]:
-    parts = (
-        (Style.RANGES, ""),
-        (Style.CALLS, " api"),
-        (Style.INSTANTS, " marks"),
-        (Style.FRAMES, " python"),
-    )
-    present = [(style, label) for style, label in parts if kinds & {*style.kinds} - {Kind.STEP}]
-    return [
-        Row(style, lane, label if at else name, (lane,), rank=_rank(catalog, lane))
-        for at, (style, label) in enumerate(present)
-    ]
+def _threads(run: Snapshot, kinds: _Kinds, lanes: list[int]) -> Iterator[Row]:
+    """The busiest ones: main threads first, then those that launch."""
+    catalog, counts = run.catalog, {lane: x.count for lane, x in run.totals.by_lane().items()}
+    lanes = sorted(lanes, key=lambda lane: (-counts.get(lane, 0), lane))[:_MAX_THREADS]
+    lanes.sort(key=lambda x: (not _is_main(catalog, x), Kind.LAUNCH not in kinds[x], x))
+    for lane, name in _thread_names(catalog, lanes).items():
+        styles = [x for x in _THREAD_ROWS if kinds[lane] & {*x.kinds} - {Kind.STEP}]
+        for at, style in enumerate(styles):
+            label = _THREAD_ROWS[style] if at else name
+            yield Row(style, lane, label, (lane,), rank=_rank(catalog, lane))

@@ -17,11 +17,12 @@ from janusmon.session.programs import ListedProgram
 from janusmon.tui import status
 from janusmon.tui.draw.cells import Cells
 from janusmon.tui.draw.charts import AXIS, HEADROOM, area
-from janusmon.tui.draw.layout import WIDE, beside, rule, sized
+from janusmon.tui.draw.layout import WIDE, abreast, chart_columns, rule, sized
 from janusmon.tui.draw.table import TableView, ViewColumn
 from janusmon.tui.draw.text import Line, StyledText, dim, fit, inked, joined, paragraphs, spread
 from janusmon.tui.gauges import show
 from janusmon.tui.keys import ACTIONS, Action
+from janusmon.tui.panels.vitals import INKS
 from janusmon.tui.prompt import Prompt
 from janusmon.tui.timeline.viewport import round_up
 from janusmon.tui.top import tables
@@ -32,13 +33,13 @@ _CHART_ROWS = 5, 12  # the least and the most, with the title
 _ENOUGH_ROWS = 18  # of programs, beyond which they scroll to leave room for the charts
 _SPARK_CELLS = 30
 _HISTORY = 200  # samples
-_CHARTED = {Gauge.UTILIZATION: "compute", Gauge.MEMORY_USED: "comm", Gauge.POWER: "copy"}
 _NOTHING = "Nothing is running. `janus monitor python train.py` starts a program and watches it."
 _TRACING = (
     "janus would pause it and its children briefly to load its agent, and record them to a file "
     "in this folder until you leave. A program on a GPU may pause for seconds, and stay slower "
     "afterwards. Watching its gauges does not touch it."
 )
+_OTHER_ANSWERS = ("g", "gauges only"), ("Esc", "cancel")
 _HELP = (
     ("Enter", "watch a janus run; for any other process, ask whether to trace it"),
     ("j k", "down, up; or the arrows"),
@@ -102,7 +103,7 @@ class TopScreen:
     def remember(self) -> None:
         """Add the latest values to the charts. Call it once a second."""
         latest: dict[tuple[Hashable, Gauge], float | None] = {
-            (row.key, name): row.latest(0, name) for row in self._device_rows for name in _CHARTED
+            (row.key, name): row.latest(0, name) for row in self._device_rows for name in INKS
         }
         for program in self._machine.programs:
             latest[program.key, Gauge.CPU] = program.cpu_percent
@@ -131,7 +132,11 @@ class TopScreen:
             self._prompt = self._prompt if self._prompt.press(key) else None
         elif self._helping or action is Action.HELP:
             self._helping = not self._helping
-        elif action is Action.QUIT:
+        elif action is None or not self._act(action):
+            self.message = f"{key} does nothing here. ? lists the keys."
+
+    def _act(self, action: Action) -> bool:
+        if action is Action.QUIT:
             self.finished = True
         elif action in (Action.SEARCH, Action.FILTER):
             self._prompt = Prompt("filter: ", self._narrow, "part of a command, user, pid or GPU")
@@ -142,8 +147,9 @@ class TopScreen:
             self._on_devices = not self._on_devices
         elif action is Action.ENTER:
             self._enter()
-        elif not (action and (self._devices if self._on_devices else self._programs).act(action)):
-            self.message = f"{key} does nothing here. ? lists the keys."
+        else:
+            return (self._devices if self._on_devices else self._programs).act(action)
+        return True
 
     def _enter(self) -> None:
         device, row = self._devices.selected, self._programs.selected
@@ -186,22 +192,22 @@ class TopScreen:
     def _last_line(self, width: int) -> Line:
         if self._asking is not None:
             keys = [("y", "trace it")] * (not self._asking.obstacle)
-            line = status.key_line([*keys, ("g", "gauges only"), ("Esc", "cancel")])
-            return inked(fit([StyledText(" "), *line], width), "shaded")
-        if self._prompt is not None:
-            return inked(fit(self._prompt.line(width), width), "shaded")
-        if self._helping:
-            return inked(
-                fit([StyledText(" "), *status.key_line([("Esc", "back")])], width), "shaded"
-            )
-        row = self._programs.selected
-        if self._on_devices:
-            hints = [("Enter", "its programs"), ("jk", "select"), ("Tab", "programs")]
+            line = [StyledText(" "), *status.key_line([*keys, *_OTHER_ANSWERS])]
+        elif self._prompt is not None:
+            line = self._prompt.line(width)
+        elif self._helping:
+            line = [StyledText(" "), *status.key_line([("Esc", "back")])]
         else:
-            hints = [("Enter", "watch" if row.program.run else "attach…")] if row else []
-            hints += [("Esc", "show all")] * bool(self._filter)
-            hints += [("jk", "select"), ("/", "filter"), ("<>", "sort"), ("Tab", "devices")]
-        return status.hint_line(hints, width)
+            return status.hint_line(self._hints(), width)
+        return inked(fit(line, width), "shaded")
+
+    def _hints(self) -> status.Keys:
+        if self._on_devices:
+            return [("Enter", "its programs"), ("jk", "select"), ("Tab", "programs")]
+        row = self._programs.selected
+        hints = [("Enter", "watch" if row.program.run else "attach…")] if row else []
+        hints += [("Esc", "show all")] * bool(self._filter)
+        return [*hints, ("jk", "select"), ("/", "filter"), ("<>", "sort"), ("Tab", "devices")]
 
     def _help(self, width: int) -> list[Line]:
         keys = [[StyledText(f"  {key:<7}", "accent bold"), StyledText(x)] for key, x in _HELP]
@@ -254,44 +260,34 @@ class TopScreen:
             return [rule("Note", width), *paragraphs(said, width, 2, 4)]
         if row is None or self._on_devices:
             return []
-        program = row.program
-        facts = [program.user, program.age_s and f"running for {tables.age(program.age_s)}"]
-        facts += [counted(len(program.pids), "process", "processes")] * (len(program.pids) > 1)
-        facts += ["on " + ", ".join(gpu.label for gpu in row.gpus)] * bool(row.gpus)
-        facts += [program.run and program.run.path and f"recording to {program.run.path}"]
-        about = " · ".join(str(fact) for fact in facts if fact)
-        command = paragraphs([(program.command, "")], width)
-        return [rule(f"Process {program.pid}", width), *command, dim(f"  {about}")]
+        command = paragraphs([(row.program.command, "")], width)
+        return [rule(f"Process {row.program.pid}", width), *command, dim(f"  {tables.about(row)}")]
 
     def _charts(self, width: int, height: int) -> list[Line]:
-        across = 3 if width >= WIDE else 2 if width >= 70 else 1
-        cells = (width - 3 * (across - 1)) // across
-        band: list[Line] = []
-        for at, chart in enumerate(self._wanted_charts()[:across]):
+        (across, cells), charts = chart_columns(width), []
+        for chart in self._wanted_charts()[:across]:
             values = self._recent(chart.key, cells - AXIS)
             peak, shown = np.nan_to_num(values).max(), partial(show, chart.key[1])
             top = chart.top if chart.top and peak <= chart.top else round_up(max(peak, 1) * 1.05)
             title = rule(chart.title, cells, f"last {cells - AXIS} s")
-            lines = [title, *area(values, top, height - 1, chart.ink, shown)]
-            band = beside(band, lines, at * (cells + 3) - 3, height) if at else lines
-        return band
+            charts.append([title, *area(values, top, height - 1, chart.ink, shown)])
+        return abreast(charts, cells, height)
 
     def _wanted_charts(self) -> list[_Chart]:
         row = None if self._on_devices else self._programs.selected
         device = next(iter(row.gpus), self._device_rows[-1]) if row else self._devices.selected
-        charts = [
-            _Chart(
-                f"{'Host' if x.is_host else x.label} {name.label.lower()}",
-                (x.key, name),
-                ink,
-                x.ceiling(0, name),
-            )
-            for x in filter(None, [device])
-            for name, ink in _CHARTED.items()
-            if x.latest(0, name) is not None
-        ]
+        charts = _device_charts(device) if device else []
         if row is None:
             return charts
         cpu = _Chart("Its CPU", (row.program.key, Gauge.CPU), "host", 100)
         rss = _Chart("Its RSS", (row.program.key, Gauge.RSS), "host")
         return [*charts[:2], cpu, rss] if row.gpus else [cpu, rss, *charts]
+
+
+def _device_charts(device: DeviceRow) -> list[_Chart]:
+    owner = "Host" if device.is_host else device.label
+    return [
+        _Chart(f"{owner} {name.label.lower()}", (device.key, name), ink, device.ceiling(0, name))
+        for name, ink in INKS.items()
+        if device.latest(0, name) is not None
+    ]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
+from janusmon.analysis.common.labels import counted
 from janusmon.backends.protocol import GpuState
 from janusmon.model.gauges import Gauge
 from janusmon.model.hardware.vendors import vendor_of
@@ -189,3 +190,12 @@ def _aligned(columns: Sequence[ViewColumn[_Row]], rows: Sequence[_Row]) -> list[
         for line, cell in zip(lines, cells, strict=True):
             line += [*place(cell, width), StyledText("  ")]
     return lines
+
+
+def about(row: ProgramRow) -> str:
+    program = row.program
+    facts = [program.user, program.age_s and f"running for {age(program.age_s)}"]
+    facts += [counted(len(program.pids), "process", "processes")] * (len(program.pids) > 1)
+    facts += ["on " + ", ".join(gpu.label for gpu in row.gpus)] * bool(row.gpus)
+    facts += [program.run and program.run.path and f"recording to {program.run.path}"]
+    return " · ".join(str(fact) for fact in facts if fact)
