@@ -132,8 +132,9 @@ class StepsScreen(Screen):
         times = length_ns / max(history.usual_ns, 1)  # a ratio, since findings say what was lost
         against = f"{abs(times - 1):.0%} {'longer' if times > 1 else 'shorter'} than usual"
         against = f"{times:,.{times < 10:d}f} times the usual" if times >= 2 else against
-        title = f"Step {row.number:,}: {duration(length_ns)}, "
-        title += "as usual" if abs(times - 1) <= _NEAR else against
+        against = "as usual" if abs(times - 1) <= _NEAR else against
+        against = against if len(history) > 1 else "the only step"
+        title = f"Step {row.number:,}: {duration(length_ns)}, {against}"
         note = f"at {run.time(row.window.start_ns, 10**6)}"
         if self._view.cursor_ns == next((at for at in history.by_length if at), None):
             note = f"the longest, {note}" if history.by_length[0] else "the longest after the first"

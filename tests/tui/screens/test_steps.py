@@ -6,6 +6,7 @@ from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.model.events import Kind
 from janusmon.recording.files import FileMedium
 from janusmon.session import watch
+from janusmon.session.files import open_files
 from janusmon.store.store import Store
 from janusmon.tui import background
 from janusmon.tui.draw.charts import AXIS
@@ -201,3 +202,10 @@ def test_waiting_for_input_is_no_bottleneck_and_no_loss():
     assert "Waiting for input" in text
     assert "host-starved" not in text
     assert "(<1% of " in text
+
+
+def test_a_lone_step_is_not_compared_with_a_usual_one(traces):
+    user = User(open_files(sorted((traces / "kineto/dlrm-8rank").iterdir())))
+    user.press("9")
+    assert "the only step" in user.row("Step 10:")
+    assert "usual" not in user.text
