@@ -14,6 +14,7 @@ from janusmon.model.text.names import short_name
 from janusmon.model.text.shortening import among
 from janusmon.model.tracks import Layer, Track, layers
 from janusmon.model.units import duration, percent
+from janusmon.report.drawing.templating import clipped
 from janusmon.store.busy import Grid
 from janusmon.tui.draw.cells import (
     BOX_CELLS,
@@ -190,8 +191,8 @@ class Plot:
         waiting = [at for at, glyph in enumerate(cells.glyphs) if glyph == PENDING]
         if len(begun) and len(waiting) >= _GAP_LABEL_CELLS:
             state = self.run.open_state(begun.row(0))
-            label = f" {short_name(self.run.catalog.names[begun.name[0]])}: {state} "
-            cells.write(waiting[0] + 1, label[: len(waiting) - 2], "warning")
+            label = f"{short_name(self.run.catalog.names[begun.name[0]])}: {state}"
+            cells.write(waiting[0] + 1, f" {clipped(label, len(waiting) - 4)} ", "warning")
 
     def _boxes(self, cells: Cells, events: Events, partly: Collection[int] = ()) -> None:
         """A cell that is only `partly` busy stays a bar, so that no box hides a gap."""

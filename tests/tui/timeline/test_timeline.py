@@ -54,6 +54,20 @@ def test_lost_and_undelivered_time_is_not_idle():
     assert "lost 7" in User(store).text
 
 
+def test_the_label_of_unfinished_work_shows_that_it_is_cut():
+    run = kernels((0, MS))
+    stuck = Event(MS, MS, Kind.KERNEL, run.stream(), run.catalog.name("stuck"))
+    run.writer.progress(run.source, Progress(open=(stuck,)))
+    run.writer.reach(S)
+    seen = Snapshot.take(run.finish())
+
+    def stream_row(cells):
+        return "".join(Plot(seen, Grid(MS, MS, cells), 0).draw(outline(seen))[1].cells.glyphs)
+
+    assert stream_row(23) == "░ stuck: not finished ░"
+    assert stream_row(17) == "░ stuck: not f… ░"
+
+
 def test_work_that_never_ends_is_named_and_found():
     run = train(Program(), steps=4)
     stuck = Event(run.now, run.now, Kind.KERNEL, run.stream(), run.catalog.name("stuck"))
