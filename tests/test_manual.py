@@ -36,6 +36,7 @@ def test_the_commands_print_what_the_page_shows(page, tmp_path):
         ("janus profile analyze demo.janus", "A step takes 6 ms.\nstall\n", False),
         ("janus profile analyze demo.janus", "stall\nA step takes 5 ms.\n", False),
         ("janus run train.py 0", "A step takes 1.25 s.\nstall\n", True),
+        ("janus run train.py 0", "A step takes >99 ms.\nstall\n", True),
         ("janus run train.py 0", "A step takes 5 ms.\nhang\n", False),
     ],
 )

@@ -14,7 +14,7 @@ import pytest
 from tests.support.commands import ROOT, dependency
 
 SAMPLES = ROOT / "examples/manual"
-_FIGURE = re.compile(r"[-+<]?\d[\d.,]*(?: ?(?:[nµm]?s|[kMG]?B(?:/s)?)\b)?")
+_FIGURE = re.compile(r"[-+<>]?\d[\d.,]*(?: ?(?:[nµm]?s|[kMG]?B(?:/s)?)\b)?")
 
 
 class Example(NamedTuple):
