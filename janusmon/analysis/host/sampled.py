@@ -11,7 +11,7 @@ from janusmon.model.events import Event, Events, Kind, Mask
 from janusmon.model.python_frames import function_of, sampled_ns
 
 
-def is_sampled(events: Events, catalog: Catalog) -> Mask:
+def is_stack_sample(events: Events, catalog: Catalog) -> Mask:
     found = events.is_kind(Kind.FRAME)
     found[found] = looked_up(events.attrs[found], lambda at: sampled_ns(catalog.attrs[at])) > 0
     return found
@@ -28,7 +28,7 @@ def whole_calls(events: Events, catalog: Catalog) -> Events:
 
     A piece whose callers are not recorded yet is left out, or it would seem to have none.
     """
-    sampled = is_sampled(events, catalog)
+    sampled = is_stack_sample(events, catalog)
     if not sampled.any():
         return events
     pieces = events[sampled].by_start()

@@ -9,7 +9,7 @@ from janusmon.analysis.common.columns import groups
 from janusmon.analysis.common.labels import source_label
 from janusmon.analysis.common.results import StackFrame, ThreadStack, ThreadStacks
 from janusmon.analysis.common.selection import lanes_of
-from janusmon.analysis.host.sampled import is_sampled
+from janusmon.analysis.host.sampled import is_stack_sample
 from janusmon.analysis.host.stacks import SpanTree, is_library
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import Events, Kind
@@ -77,7 +77,7 @@ def _framed(frames: Events, time_ns: int, catalog: Catalog) -> Iterator[_Thread]
         tree = SpanTree(frames[rows])
         stack = tree.spans[np.array(tree.stack(time_ns), dtype=np.int64)]
         # Sampled frames are recorded innermost first, so their callers may be yet to come.
-        if len(stack) and not (is_sampled(stack, catalog)[0] and stack.value[0]):
+        if len(stack) and not (is_stack_sample(stack, catalog)[0] and stack.value[0]):
             named = ((catalog.names[x.name], catalog.attrs[x.attrs]) for x in stack.rows())
             found = tuple(StackFrame(name, is_library(name, attrs)) for name, attrs in named)
             yield _Thread(lane, catalog.lanes[lane].name or "", found)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from janusmon.analysis.common.results import Steps
-from janusmon.analysis.host.sampled import is_sampled, whole_calls
+from janusmon.analysis.host.sampled import is_stack_sample, whole_calls
 from janusmon.model.bars import heights
 from janusmon.model.events import WORK, Events, Ints
 from janusmon.model.intervals import Intervals, Window
@@ -100,7 +100,7 @@ def _names(store: Store, events: Events) -> tuple[list[list[str]], Ints]:
     """The short, full and recorded forms of the names with most time; and each event's."""
     ids, index = np.unique(events.name, return_inverse=True)
     order = np.argsort(-np.bincount(index, events.duration_ns), kind="stable")
-    sampled = set(events.name[is_sampled(events, store.catalog)].tolist())
+    sampled = set(events.name[is_stack_sample(events, store.catalog)].tolist())
     names, room = [], _NAME_CHARACTERS
     for name in ids[order[:_MAX_NAMES]].tolist():
         own = store.catalog.names[name]

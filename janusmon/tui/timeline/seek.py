@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from janusmon.analysis.common.selection import SLICE_EVENTS
-from janusmon.analysis.host.sampled import is_sampled
+from janusmon.analysis.host.sampled import is_stack_sample
 from janusmon.model.events import CALLS, RANGES, WORK, Event, Events, Kind, Mask
 from janusmon.model.intervals import Window
 from janusmon.model.totals import Totals
@@ -118,7 +118,7 @@ def stack(store: Store, event: Event) -> list[str]:
     """The ranges, operators and frames around an event of a thread, outermost first."""
     instant = Window(event.start_ns, event.start_ns + 1)
     around = store.events(instant, (*RANGES, Kind.FRAME), [event.lane])
-    sampled = is_sampled(around, store.catalog)
+    sampled = is_stack_sample(around, store.catalog)
     around = around[(around.end_ns >= event.end_ns) & ~sampled]
     outer = sorted((each for each in around.rows() if each != event), key=_order)
     names = [store.catalog.names[each.name] for each in outer]
