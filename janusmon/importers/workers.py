@@ -44,7 +44,6 @@ def forked(
 
 def _begin(function: Callable[[Any], Any]) -> None:
     _inherited.append(function)
-    gc.set_threshold(_YOUNG_OBJECTS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr = None  # the progress bar's thread may have held their locks
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -70,7 +69,12 @@ def mapped(
     if (first := next(items, None)) is None:
         return
     pending = deque[Future[_Result]]()
-    with forked(function, count) as submit:
+
+    def in_worker(item: _Item) -> _Result:
+        gc.set_threshold(_YOUNG_OBJECTS)
+        return function(item)
+
+    with forked(in_worker, count) as submit:
         for item in chain([first], items):
             pending.append(submit(item))
             if len(pending) == 2 * count:
