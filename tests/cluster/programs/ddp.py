@@ -7,6 +7,7 @@ import time
 
 import torch
 import torch.distributed as dist
+from leaving import leave
 
 parser = argparse.ArgumentParser()
 parser.add_argument("folder", help="one in which the ranks find each other")
@@ -25,4 +26,4 @@ for step in range(30):
     optimizer.zero_grad()
     model(torch.ones(8, 64)).square().mean().backward()
     optimizer.step()
-dist.destroy_process_group()
+leave()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from leaving import leave
 from torch.profiler import record_function
 
 folder, rank = Path(sys.argv[1]), int(os.environ["RANK"])
@@ -109,4 +110,4 @@ torch.set_num_threads(1)
 dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=3)
 pair = dist.new_group([1, 2])
 globals()[sys.argv[2]]()
-dist.destroy_process_group()
+leave()

@@ -6,6 +6,7 @@ import time
 
 import torch
 import torch.distributed as dist
+from leaving import leave
 
 folder, rank, size = sys.argv[1], int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 torch.set_num_threads(1)
@@ -20,4 +21,4 @@ while not stop.item() or steps < 20:
     dist.all_reduce(stop)
     optimizer.step()
     steps += 1
-dist.destroy_process_group()
+leave()
