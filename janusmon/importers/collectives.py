@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
@@ -30,10 +31,15 @@ _Shape = list[Annotated[int, msgspec.Meta(ge=0)]]
 
 
 def size_bytes(elements: int, dtype: str) -> int:
+    width = _width_bytes(dtype)
+    return elements * width if width and 0 <= elements < 1 << 48 else UNKNOWN_BYTES
+
+
+@lru_cache(maxsize=256)
+def _width_bytes(dtype: str) -> int:
     """`dtype` is any of PyTorch's spellings: `Float`, `long int`, `c10::BFloat16`."""
     plain = re.sub(r"c10::|[<>_ ]", "", dtype.lower())
-    width = next((width for word, width in _WIDTHS.items() if re.search(word, plain)), 0)
-    return elements * width if width and 0 <= elements < 1 << 48 else UNKNOWN_BYTES
+    return next((width for word, width in _WIDTHS.items() if re.search(word, plain)), 0)
 
 
 class CollectiveContext:
@@ -54,10 +60,15 @@ class CollectiveContext:
         """A COLLECTIVE for each of these that is a range such as `nccl:all_reduce`."""
         if self.described:
             return events[:0]
+        self._sample(events)
         rows = np.flatnonzero(events.is_kind(*RANGES))
-        names = np.flatnonzero(np.bincount(events.name.take(rows)))
-        names = names[self._operations.column(names.tolist()) > 0]
-        spans = events[rows[np.isin(events.name.take(rows), names)] if len(names) else rows[:0]]
+        names = events.name.take(rows).astype(np.intp)
+        calls = np.zeros(len(self._catalog.names), dtype=np.bool_)
+        calls[names] = True
+        calls[calls] = self._operations.column(np.flatnonzero(calls).tolist()) > 0
+        if not calls.any():
+            return events[:0]
+        spans = events[rows[calls.take(names)]]
         codes = self._operations.column(spans.name.tolist())
         found = Events.of(
             spans.start_ns,
@@ -70,12 +81,14 @@ class CollectiveContext:
         )
         # Of a scatter, only the root has the input, and it is a list.
         found.value[found.name == self._catalog.find_name(Operation.SCATTER.label)] = UNKNOWN_BYTES
-        for each in (events, found):
-            for kind, kept in self._samples.items():
-                if self._room[kind] > 0 and len(own := each.only(kind)):
-                    kept.append(own)
-                    self._room[kind] -= len(own)
+        self._sample(found)
         return found
+
+    def _sample(self, events: Events) -> None:
+        for kind, kept in self._samples.items():
+            if self._room[kind] > 0 and len(own := events.only(kind)):
+                kept.append(own)
+                self._room[kind] -= len(own)
 
     def _operation(self, name: int) -> int:
         call = _CALL.match(self._catalog.names[name])

@@ -13,7 +13,7 @@ from janusmon.importers.json_stream import BETWEEN_OBJECTS, LOOKAHEAD_BYTES, Jso
 MAX_AHEAD = 8
 """How many parts may be taken and not yet done."""
 
-_PART_BYTES = 2 << 20
+_PART_BYTES = 4 << 20
 
 
 class ArrayPart(NamedTuple):
@@ -45,7 +45,7 @@ class ArrayParts:
             at = self._taken[0].offset if self._taken else self._next
             self._stream.resume(self._source.pieces_from(at), at)
         else:
-            self._stream.put_back(b"".join(self._items(each) + b"," for each in self._taken))
+            self._stream.put_back(b"".join(self.items(each) + b"," for each in self._taken))
         os.close(self._file)
 
     def __iter__(self) -> Iterator[ArrayPart]:
@@ -53,16 +53,16 @@ class ArrayParts:
             self._taken.append(place)
             yield place
 
-    def array(self, place: ArrayPart | None = None) -> bytes:
-        """By default, that of the first part that is not done."""
-        return b"".join((b"[", self._items(place or self._taken[0]), b"]"))
+    def first_array(self) -> bytes:
+        """The first part that is not done."""
+        return b"".join((b"[", self.items(self._taken[0]), b"]"))
 
     def done(self) -> None:
         place = self._taken.popleft()
         if self._in_place:
             self._source.report(place.offset)
 
-    def _items(self, place: ArrayPart) -> bytes:
+    def items(self, place: ArrayPart) -> bytes:
         return os.pread(self._file, place.size_bytes, place.offset)
 
     def _found(self) -> Iterator[ArrayPart]:
@@ -74,8 +74,9 @@ class ArrayParts:
             yield place
 
     def _copied(self) -> Iterator[ArrayPart]:
+        size_bytes = _PART_BYTES // 2  # since these take memory while they wait
         for slot in cycle(range(MAX_AHEAD)):
-            if (items := self._stream.take_items(_PART_BYTES)) is None:
+            if (items := self._stream.take_items(size_bytes)) is None:
                 return
-            offset = slot * (_PART_BYTES + LOOKAHEAD_BYTES)
+            offset = slot * (size_bytes + LOOKAHEAD_BYTES)
             yield ArrayPart(offset, os.pwrite(self._file, items, offset))

@@ -47,13 +47,13 @@ def decode(value: bytes, shape: type[_Value]) -> _Value:
         raise TooDeep from None
 
 
-def smaller_arrays(array: bytes, size_bytes: int) -> Iterator[bytes]:
-    """Cuts an array of objects at guesses. They were right if every part can be decoded."""
-    view, at = memoryview(array), 1
-    while guess := BETWEEN_OBJECTS.search(array, at + size_bytes):
+def small_arrays(items: bytes, size_bytes: int) -> Iterator[bytes]:
+    """Cuts an array's objects at guesses. They were right if every part can be decoded."""
+    view, at = memoryview(items), 0
+    while guess := BETWEEN_OBJECTS.search(items, at + size_bytes):
         yield b"".join((b"[", view[at : guess.start() + 1], b"]"))
         at = guess.end() - 1
-    yield b"".join((b"[", view[at:]))
+    yield b"".join((b"[", view[at:], b"]"))
 
 
 class JsonStream:

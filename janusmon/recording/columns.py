@@ -16,6 +16,7 @@ MAX_BODY_BYTES = 1 << 28
 MAX_CELLS = 1 << 25  # rows times columns; constant columns take no room in the body
 
 AnyTable: TypeAlias = Mapping[str, NDArray[np.integer[Any]]]
+_Type: TypeAlias = type[np.integer[Any]]
 
 _LENGTH = struct.Struct("<I")
 _OWN_BLOCK_BYTES = 512  # a longer plane is worth its own entropy table
@@ -84,8 +85,10 @@ def _in_thousands(values: NDArray[np.integer[Any]]) -> bool:
     return not (values[:: len(values) // 64 + 1] % 1000).any() and not (values % 1000).any()
 
 
-def unpack_body(data: bytes) -> tuple[bytes, dict[str, Columns]]:
-    """The msgpack document and the tables."""
+def unpack_body(
+    data: bytes, types: Mapping[str, _Type] | None = None
+) -> tuple[bytes, dict[str, Columns]]:
+    """The msgpack document and the tables. A column is of int64 unless it is in `types`."""
     try:
         if not 0 <= zstandard.frame_content_size(data) <= MAX_BODY_BYTES:
             raise DamagedFrame(f"a frame expands past {MAX_BODY_BYTES >> 20} MiB")
@@ -98,30 +101,31 @@ def unpack_body(data: bytes) -> tuple[bytes, dict[str, Columns]]:
         for table_name, (rows, columns) in directory.tables.items():
             table = tables[table_name] = {}
             for name, column in columns.items():
-                table[name] = _join(body, at, rows, column)
+                table[name] = _join(body, at, rows, column, (types or {}).get(name, np.int64))
                 at += rows * column.planes
     except (zstandard.ZstdError, struct.error, ValueError, OverflowError, RecursionError) as error:
         raise DamagedFrame(f"a frame cannot be decoded: {error}") from error
     return bytes(directory.document), tables
 
 
-def _join(body: bytes, at: int, rows: int, column: _Column) -> NDArray[np.int64]:
+def _join(body: bytes, at: int, rows: int, column: _Column, dtype: _Type) -> NDArray[Any]:
     if not 0 <= column.planes <= 8:
         raise ValueError("a column is wider than 64 bits")
     if not column.planes:
-        return np.full(rows, column.base, dtype=np.int64)
+        return np.full(rows, column.base, dtype=dtype)
     width = 1 << (column.planes - 1).bit_length()
-    as_bytes = np.zeros((rows, width), dtype=np.uint8)
-    for plane in range(column.planes):
-        as_bytes[:, plane] = np.frombuffer(body, np.uint8, rows, at + plane * rows)
-    packed = as_bytes.view(f"<u{width}").reshape(rows)
-    values: NDArray[np.int64]
+    planes = np.frombuffer(body, np.uint8, rows * column.planes, at).reshape(column.planes, rows)
+    packed = planes[-1].astype(f"u{width}")
+    for plane in planes[-2::-1]:
+        packed <<= 8
+        packed |= plane
     if column.delta:
-        values = (packed >> 1).astype(np.int64) ^ -(packed & 1).astype(np.int64)
+        values = ((packed >> 1) ^ -(packed & 1)).view(f"i{width}").astype(dtype, copy=False)
         np.cumsum(values, out=values)
     else:
-        values = packed.astype(np.int64)
+        values = packed.astype(dtype, copy=False)
     if column.scale != 1:
         values *= column.scale
-    values += column.base
-    return values
+    if column.base:
+        values += column.base
+    return np.asarray(values)

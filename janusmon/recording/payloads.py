@@ -92,7 +92,7 @@ def pack_events(events: Events, compressor: ZstdCompressor) -> bytes:
     head = _BLOCK_HEAD.pack(
         events.start_ns.min(),
         events.end_ns.max(),
-        kind_bits(np.flatnonzero(np.bincount(events.kind)).tolist()),
+        kind_bits([events.kind[0], *events.kind[1:][events.kind[1:] != events.kind[:-1]].tolist()]),
         len(events),
     )
     return head + pack_body(None, {"events": table}, compressor, ("pace_ns", "corr", "aux"))
@@ -111,10 +111,11 @@ def describe_ledger(payload: bytes, offset: int, length: int) -> LedgerBlock:
 
 
 def unpack_events(payload: bytes) -> Events:
-    tables = unpack_body(payload[_BLOCK_HEAD.size :])[1]
+    tables = unpack_body(payload[_BLOCK_HEAD.size :], COLUMNS)[1]
     table = _table(tables, "events", ("pace_ns", "duration_ns", *list(COLUMNS)[2:]))
     start_ns, duration_ns = table.pop("pace_ns"), table.pop("duration_ns")
-    start_ns[1:] += np.cumsum(_carried_ns(table["kind"], duration_ns))
+    if (table["kind"] <= int(Kind.CALL)).any():
+        start_ns[1:] += np.cumsum(_carried_ns(table["kind"], duration_ns))
     return Events.of(start_ns, end_ns=start_ns + duration_ns, **table)
 
 

@@ -11,6 +11,8 @@ from janusmon.model.catalog import Catalog
 from janusmon.model.events import Events, Ids, Ints, Mask, stable_order
 from janusmon.model.intervals import Intervals, Window
 
+_TABLE_ENTRIES, _ENTRIES_A_ROW = 1 << 19, 256  # up to these, a table is quicker than sorting
+
 
 def groups(keys: NDArray[np.integer[Any]]) -> Iterator[tuple[int, Ints]]:
     """Each distinct key, in order, with the rows that hold it, in order."""
@@ -28,11 +30,15 @@ def groups(keys: NDArray[np.integer[Any]]) -> Iterator[tuple[int, Ints]]:
 
 def sums(keys: NDArray[np.integer[Any]], values: Ints) -> list[tuple[int, int, int]]:
     """Each distinct key with its count and the exact sum of its values, largest sum first."""
-    distinct, index, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    totals = np.zeros(len(distinct), dtype=np.int64)
-    np.add.at(totals, index, values)
-    order = np.argsort(-totals, kind="stable")
-    return list(zip(*(each[order].tolist() for each in (distinct, counts, totals)), strict=True))
+    if not len(keys):
+        return []
+    order = np.argsort(keys)
+    keys = keys.take(order)
+    edges = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
+    firsts = edges[:-1]
+    totals = np.add.reduceat(values.take(order), firsts, dtype=np.int64)
+    found = zip(keys[firsts].tolist(), (edges[1:] - firsts).tolist(), totals.tolist(), strict=True)
+    return sorted(found, key=lambda each: -each[2])
 
 
 def rank(count: int, share: float) -> int:
@@ -51,17 +57,34 @@ def covered(spans: Intervals, start_ns: Ints, end_ns: Ints) -> Ints:
 
 
 def distinct(*columns: NDArray[Any]) -> tuple[Ints, Ints]:
-    """A row that has each combination of values, and each row's index among those."""
-    keys, room = np.zeros(len(columns[0]), dtype=np.int64), 1
-    for column in columns:
-        least = int(column.min(initial=0))
-        width = int(column.max(initial=0)) - least + 1
-        if room * width >= 1 << 62:
-            keys, column = (np.unique(each, return_inverse=True)[1] for each in (keys, column))
-            least, room, width = 0, len(keys), len(keys)
-        keys, room = keys * width + (column - least), room * width
-    _, firsts, index = np.unique(keys, return_index=True, return_inverse=True)
+    """The first row that has each combination of values, and each row's index among those."""
+    count = len(columns[0])
+    keys, room = np.zeros(count, dtype=np.int64), 1
+    for column in columns if count else ():
+        least = int(column.min())
+        width = int(column.max()) - least + 1
+        if width == 1:
+            continue
+        values = column.astype(np.int64) - least
+        if room * width > _TABLE_ENTRIES:
+            (keys, room), (values, width) = _ranks(keys, room), _ranks(values, width)
+        keys, room = keys * width + values, room * width
+    index, room = _ranks(keys, room)
+    firsts = np.full(room, count)
+    np.minimum.at(firsts, index, np.arange(count))
     return firsts, index
+
+
+def _ranks(keys: Ints, room: int) -> tuple[Ints, int]:
+    """Each key's place among the distinct ones, and their number. All are below `room`."""
+    if room > min(_TABLE_ENTRIES, _ENTRIES_A_ROW * len(keys)):
+        values, index = np.unique(keys, return_inverse=True)
+        return index, len(values)
+    seen, places = np.zeros(room, dtype=np.bool_), np.empty(room, dtype=np.int32)
+    seen[keys] = True
+    used = np.flatnonzero(seen)
+    places[used] = np.arange(len(used))
+    return places.take(keys).astype(np.int64), len(used)
 
 
 def looked_up(ids: Ids | Ints, value: Callable[[int], int]) -> Ints:

@@ -47,19 +47,19 @@ class Launches:
     def __init__(self, events: Events, catalog: Catalog) -> None:
         self.calls = events[events.is_kind(*CALLS) & (events.corr != 0)]
         self._sources = catalog.lane_sources()
-        self._rows = {
-            source: rows[np.argsort(self.calls.corr[rows], kind="stable")]
-            for source, rows in groups(self._sources[self.calls.lane])
-        }
+        self._by_id: dict[int, tuple[Ints, Ints]] = {}  # by source, its rows and ids in their order
+        for source, rows in groups(self._sources.take(self.calls.lane)):
+            ordered = rows.take(np.argsort(self.calls.corr.take(rows), kind="stable"))
+            self._by_id[source] = ordered, self.calls.corr.take(ordered)
 
     def find(self, work: Events) -> Ints:
         """For each piece of work, its row in `calls`, or -1."""
         found = np.full(len(work), -1, dtype=np.int64)
-        for source, asked in groups(self._sources[work.lane]):
-            if (rows := self._rows.get(source)) is not None:
-                corr = work.corr[asked]
-                nearest = rows[np.searchsorted(self.calls.corr[rows], corr).clip(max=len(rows) - 1)]
-                found[asked] = np.where(self.calls.corr[nearest] == corr, nearest, -1)
+        for source, asked in groups(self._sources.take(work.lane)):
+            if source in self._by_id:
+                (rows, ids), wanted = self._by_id[source], work.corr.take(asked)
+                at = np.searchsorted(ids[:-1], wanted)
+                found[asked] = np.where(ids.take(at) == wanted, rows.take(at), -1)
         return found
 
     def submitted(self, work: Events) -> Submitted:

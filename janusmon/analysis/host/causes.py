@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from janusmon.analysis.common.columns import named
+from janusmon.analysis.common.columns import looked_up, named
 from janusmon.analysis.common.results import HostCause
 from janusmon.model.catalog import Catalog
 from janusmon.model.entities import Attributes
-from janusmon.model.events import RANGES, Events, Ints, Mask
+from janusmon.model.events import RANGES, Events, Ids, Ints, Mask
 
 OPTIMIZER_MARK = "optimizer step"
 """The name of the step marks that the agent infers."""
@@ -58,16 +58,16 @@ def _stated(attrs: Attributes) -> HostCause | None:
     return _BY_VALUE.get(str(attrs.get("cause")))
 
 
-def state_a_cause(spans: Events, catalog: Catalog) -> Mask:
-    """Which of them the agent made, to name a pause."""
-    stated = [at for at in np.unique(spans.attrs).tolist() if _stated(catalog.attrs[at])]
-    return np.isin(spans.attrs, stated)
+def state_a_cause(attrs: Ids, catalog: Catalog) -> Mask:
+    """By their attributes, which spans the agent made to name a pause."""
+    return looked_up(attrs, lambda at: bool(_stated(catalog.attrs[at]))) > 0
 
 
 def cause_spans(events: Events, catalog: Catalog) -> dict[HostCause, Events]:
     """The ranges of each cause that occurs, in HostCause's order. The agent's say their own."""
-    spans = events.only(*RANGES)
-    spans = spans[named(catalog, spans.name, cause_of_name) | state_a_cause(spans, catalog)]
+    rows = np.flatnonzero(events.is_kind(*RANGES))
+    by_name = named(catalog, events.name.take(rows), cause_of_name)
+    spans = events[rows[by_name | state_a_cause(events.attrs.take(rows), catalog)]]
     pairs, index = np.unique(spans.name.astype(np.int64) << 32 | spans.attrs, return_inverse=True)
     causes = [
         _stated(catalog.attrs[pair & 0xFFFFFFFF]) or cause_of_name(catalog.names[pair >> 32])

@@ -14,7 +14,7 @@ POINTWISE = (
 )
 """The operators whose output has the broadcast shape of their inputs."""
 
-LAYOUT_CONVERSION = re.compile(
+_LAYOUT_CONVERSION = re.compile(
     r"nchwToNhwc|nhwcToNchw|batched_transpose_|transpose_(?:NCHW2CNHW|CNHW2NCHW)", re.IGNORECASE
 )
 """These kernels are layout even inside a convolution."""
@@ -47,7 +47,7 @@ _KERNELS = (
     (KernelClass.OPTIMIZER, r"AdamFunctor|Fused(?:Adam|Sgd)|Apply(?:Ada|GradientDescent|Momentum)"),
     (
         KernelClass.LAYOUT,
-        rf"{LAYOUT_CONVERSION.pattern}|_copy_kernel|CatArrayBatchedCopy"
+        rf"{_LAYOUT_CONVERSION.pattern}|_copy_kernel|CatArrayBatchedCopy"
         r"|(?:transpose|copy|concatenate)_fusion|^(?:wrapped_)?(?:transpose|copy)(?:[_.]\d+)?$",
     ),
     (
@@ -88,3 +88,8 @@ def kernel_class(name: str) -> KernelClass:
         return KernelClass.COMMUNICATION
     found = (each for each, pattern in _KERNELS if re.search(pattern, name, re.IGNORECASE))
     return next(found, KernelClass.OTHER)
+
+
+@lru_cache(maxsize=1 << 14)
+def converts_layout(name: str) -> bool:
+    return bool(_LAYOUT_CONVERSION.search(name))

@@ -5,21 +5,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from enum import IntFlag, auto
 from functools import cached_property, lru_cache
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from janusmon.analysis.common.columns import groups, looked_up
+from janusmon.analysis.common.columns import groups, looked_up, named
 from janusmon.analysis.common.model_view import KernelClass
 from janusmon.analysis.device.launches import Submitted
 from janusmon.analysis.device.operators_as_work import DATA_LOADING
 from janusmon.analysis.host.stacks import PROFILER_STEP, SpanTree
 from janusmon.analysis.operators.arithmetic import has_flops
-from janusmon.analysis.operators.classes import LAYOUT_CONVERSION, kernel_class, operator_class
+from janusmon.analysis.operators.classes import converts_layout, kernel_class, operator_class
 from janusmon.model.catalog import Catalog
-from janusmon.model.events import RANGES, Events, Ints, Kind, Mask
+from janusmon.model.events import RANGES, Events, Ints, Kind, Mask, kind_bits, stable_order
 
 MODULE_FRAME = "nn.Module: "
 NODE_WRAPPER = "autograd::engine::evaluate_function: "
+_Code = TypeVar("_Code", np.int16, np.int64)
 
 
 class Role(IntFlag):
@@ -66,19 +69,20 @@ class Forest:
         self._trees: dict[int, tuple[int, SpanTree]] = {}
         self._enclosing: dict[Role, Ints] = {}
         parents, count = [], 0
-        for lane, rows in groups(spans.lane):
-            tree = SpanTree(spans[rows])
-            self._trees[lane] = count, tree
+        while count < len(spans):
+            lane = spans.lane[count]
+            tree = SpanTree(spans[count : np.searchsorted(spans.lane, lane, "right")])
+            self._trees[int(lane)] = count, tree
             parents.append(np.where(tree.parent < 0, -1, tree.parent + count))
-            count += len(rows)
+            count += len(tree.spans)
         outside = Events.of([0])
         self.spans = Events.concat([*(tree.spans for _, tree in self._trees.values()), outside])
         for first, tree in self._trees.values():  # so that the spans are held once
             tree.spans = self.spans[first : first + len(tree.spans)]
         self.parent: Ints = np.concatenate([*parents, [-1]])
-        is_module = _is_module(self.spans, catalog)
-        roles = self.by_name(_roles) | np.where(self.spans.aux > 0, Role.NODE, 0)
-        self._roles: Ints = np.where(is_module, Role.MODULE, roles)
+        self._roles = self.by_name(_roles).astype(np.int16)
+        self._roles |= (self.spans.aux > 0) * np.int16(Role.NODE)
+        self._roles[_is_module(self.spans, catalog)] = Role.MODULE
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -87,23 +91,25 @@ class Forest:
         return looked_up(self.spans.name, lambda name: value(self.catalog.names[name]))
 
     def has(self, roles: Role) -> Mask:
-        found: Mask = self._roles & roles != 0
+        found: Mask = self._roles & int(roles) != 0
         return found
 
     def within(self, roles: Role) -> Mask:
         """Which spans have one of these roles, or lie in one that has."""
-        found: Mask = self._inherited_roles & roles != 0
+        found: Mask = self._inherited_roles & int(roles) != 0
         return found
 
     @cached_property
-    def _inherited_roles(self) -> Ints:
+    def _inherited_roles(self) -> NDArray[np.int16]:
         return self._inherited(self._roles, np.bitwise_or)
 
-    def _inherited(self, values: Ints, join: np.ufunc) -> Ints:
-        above = self.parent
-        while above.max() >= 0:
-            values = np.where(above < 0, values, join(values, values.take(above)))
-            above = above.take(above)
+    def _inherited(self, values: NDArray[_Code], join: np.ufunc) -> NDArray[_Code]:
+        above = np.where(self.parent < 0, np.arange(len(self)), self.parent)
+        values = values.copy()
+        join(values, values.take(above), out=values)
+        while not np.array_equal(further := above.take(above), above):
+            join(values, values.take(further), out=values)
+            above = further
         return values
 
     def enclosing(self, role: Role) -> Ints:
@@ -153,8 +159,8 @@ class Forest:
         found = looked_up(kernels.name, lambda name: kernel_class(names[name]).code)
         theirs = self.classes[spans]
         by_name = theirs == KernelClass.OTHER.code
-        converts = looked_up(kernels.name, lambda name: bool(LAYOUT_CONVERSION.search(names[name])))
-        stands = by_name | (converts > 0) | self.catalog.collectives().take(kernels.name)
+        converts = named(self.catalog, kernels.name, converts_layout)
+        stands = by_name | converts | self.catalog.collectives().take(kernels.name)
         return np.where(stands, found, theirs), by_name
 
     @cached_property
@@ -188,32 +194,35 @@ def _is_module(spans: Events, catalog: Catalog) -> Mask:
     return found | spans.is_kind(Kind.FRAME)
 
 
-def _chosen(events: Events, catalog: Catalog) -> Events:
-    def kinds(at: int) -> int:
-        name = catalog.names[at]
-        wanted = {
-            Kind.FRAME: name.startswith(MODULE_FRAME),
-            Kind.RANGE: _roles(name) & (Role.OPTIMIZER | Role.LOADING | Role.COMPILED),
-            Kind.OP: not PROFILER_STEP.match(name),
-        }
-        return sum(1 << kind for kind, is_wanted in wanted.items() if is_wanted)
+@lru_cache(maxsize=1 << 14)
+def _wanted_kinds(name: str) -> int:
+    wanted = {
+        Kind.FRAME: name.startswith(MODULE_FRAME),
+        Kind.RANGE: _roles(name) & (Role.OPTIMIZER | Role.LOADING | Role.COMPILED),
+        Kind.OP: not PROFILER_STEP.match(name),
+    }
+    return kind_bits(kind for kind, is_wanted in wanted.items() if is_wanted)
 
-    keep = events.is_kind(*RANGES, Kind.FRAME)
-    rows = np.flatnonzero(keep)
-    keep[rows] = looked_up(events.name.take(rows), kinds) >> events.kind.take(rows) & 1 > 0
-    return events[keep | (events.is_kind(Kind.RANGE) & _is_module(events, catalog))]
+
+def _chosen(events: Events, catalog: Catalog) -> Events:
+    """Lane by lane."""
+    rows = np.flatnonzero(events.is_kind(*RANGES, Kind.FRAME))
+    kinds = looked_up(events.name.take(rows), lambda at: _wanted_kinds(catalog.names[at]))
+    modules = events.is_kind(Kind.RANGE) & _is_module(events, catalog)
+    rows = rows[(kinds >> events.kind.take(rows) & 1 > 0) | modules.take(rows)]
+    return events[rows.take(stable_order(events.lane.take(rows)))]
 
 
 def _after_closures(spans: Events, catalog: Catalog) -> Events:
     """Lightning and LBFGS run whole passes inside `Optimizer.step`, whose own work comes after."""
     roles = looked_up(spans.name, lambda name: _roles(catalog.names[name]))
-    steps = np.flatnonzero(roles & Role.OPTIMIZER)
+    steps = np.flatnonzero(roles & int(Role.OPTIMIZER) != 0)
     if not len(steps):
         return spans
-    start_ns, sources = spans.start_ns.copy(), catalog.lane_sources()[spans.lane]
+    start_ns, sources = spans.start_ns.copy(), catalog.lane_sources().take(spans.lane)
     for source, rows in groups(sources[steps]):
-        nodes = (roles & Role.NODE != 0) & (sources == source)
-        ends_ns, own = np.append(-(1 << 62), np.sort(spans.end_ns[nodes])), steps[rows]
+        nodes = (roles & int(Role.NODE) != 0) & (sources == source)
+        ends_ns, own = np.append(-(1 << 62), np.sort(spans.end_ns.compress(nodes))), steps[rows]
         last_ns = ends_ns[np.searchsorted(ends_ns, spans.end_ns[own]) - 1]
         start_ns[own] = np.maximum(start_ns[own], last_ns)
     return replace(spans, start_ns=start_ns)

@@ -37,13 +37,15 @@ def host_marks(
         return HostMarks(_seconds(origin, submitted.work, after_ns))
     if origin.way == Way.WORK:
         return HostMarks(_cycle_marks(origin, submitted, catalog, after_ns))
-    own = events[events.lane == origin.lane]
+    own = events.lane == origin.lane
     if origin.way == Way.PROFILER:
-        return _profiler_marks(own.only(*RANGES), submitted, catalog, after_ns, is_last)
+        rows = np.flatnonzero(own & events.is_kind(*RANGES) & (events.start_ns >= after_ns))
+        spans = events[rows[named(catalog, events.name.take(rows), PROFILER_STEP.match)]]
+        return _profiler_marks(spans, submitted, catalog, after_ns, is_last)
     if origin.way == Way.MARKS:
-        time_ns = own.only(Kind.STEP).start_ns
+        time_ns = events.start_ns[own & events.is_kind(Kind.STEP)]
     else:
-        spans = own.only(Kind.RANGE if origin.way == Way.RANGE else Kind.SYNC)
+        spans = events[own & events.is_kind(Kind.RANGE if origin.way == Way.RANGE else Kind.SYNC)]
         time_ns = spans.end_ns[named(catalog, spans.name, lambda name: stem(name) == origin.name)]
     return HostMarks(np.unique(time_ns[time_ns > after_ns]))
 
@@ -68,7 +70,6 @@ def _profiler_marks(
     spans: Events, submitted: Submitted, catalog: Catalog, after_ns: int, is_last: bool
 ) -> HostMarks:
     """A step lasts until the next one's range begins."""
-    spans = spans[(spans.start_ns >= after_ns) & named(catalog, spans.name, PROFILER_STEP.match)]
     spans = spans[np.unique(spans.start_ns, return_index=True)[1]]
     if not len(spans):
         return HostMarks(spans.start_ns)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from msgspec.structs import replace
 
 from janusmon.analysis.common.columns import groups
@@ -375,12 +376,12 @@ class _Run:
             ):
                 raise _ExpiredMeanwhile
             if part.start_ns > whole.start_ns:
-                events = events[events.start_ns >= part.start_ns]
-            found = groups(self._catalog.lane_sources()[events.lane])
-            yield (
-                part.end_ns,
-                {at: events[rows[events.end_ns[rows] >= since_ns[at]]] for at, rows in found},
-            )
+                events = events[np.searchsorted(events.start_ns, part.start_ns) :]
+            found = {}
+            for source, rows in groups(self._catalog.lane_sources().take(events.lane)):
+                own = events if len(rows) == len(events) else events[rows]
+                found[source] = own[own.end_ns >= since_ns[source]]
+            yield part.end_ns, found
 
 
 def _first_place(origin: Origin, step: int) -> Bookmark:

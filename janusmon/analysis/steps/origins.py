@@ -106,7 +106,9 @@ def _guesses(
     """Best first."""
     launch_ns = np.sort(submitted.start_ns)
     ranges = events.only(Kind.RANGE)
-    ranges = ranges[~(named(catalog, ranges.name, _is_occasional) | state_a_cause(ranges, catalog))]
+    ranges = ranges[
+        ~(named(catalog, ranges.name, _is_occasional) | state_a_cause(ranges.attrs, catalog))
+    ]
     if found := _repeating_span(Way.RANGE, measure, ranges, launch_ns, catalog):
         yield found
     if found := _repeating_work(measure, submitted, catalog):

@@ -7,14 +7,15 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from itertools import count
 from operator import attrgetter
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, Protocol, Self, SupportsIndex
 
 import numpy as np
 from msgspec import Raw, Struct, field
+from msgspec.structs import astuple
 
 from janusmon.importers.chrome.records import NULL, Label, text
 from janusmon.importers.target import int64
-from janusmon.model.events import Int64, Ints, sample_bits
+from janusmon.model.events import Int64, Ints
 
 WORK_ATTRS = (
     *("grid", "block", "registers", "shared_bytes", "reported_occupancy"),
@@ -31,39 +32,64 @@ class Named(Protocol):
     tid: Label
 
 
-class Distinct(NamedTuple):
-    """A column of any values: the distinct ones, and each row's index among them."""
+class Numbers(bytearray):
+    """A column of 64-bit numbers that grows. Packing is quicker than NumPy's ways with a list."""
 
-    values: list[Any]
-    rows: Ints
+    def add(self, numbers: Sequence[float], code: Literal["q", "d"] = "q") -> None:
+        self.extend(struct.pack(f"{len(numbers)}{code}", *numbers))
 
-    @classmethod
-    def of(cls, column: Iterable[Hashable]) -> "Distinct":
-        found = defaultdict[Hashable, int](count().__next__)
-        rows = _column(list(map(found.__getitem__, column)))
-        return cls(list(found), rows)
+    @property
+    def ints(self) -> Ints:
+        return np.frombuffer(self, np.int64)
+
+    def __reduce_ex__(self, _: SupportsIndex) -> tuple[Any, ...]:
+        return Numbers, (bytes(self),)
 
 
-class ArgumentColumns(NamedTuple):
-    columns: dict[str, Ints]  # by their names in Events
-    lanes: Distinct | None = None
-    attrs: Distinct | None = None
-    rare: Sequence[tuple[int, Any]] = ()  # the rows whose arguments say more, with those
+class Distinct:
+    """A column of any values that grows: the distinct ones, and each row's index among them."""
+
+    def __init__(self) -> None:
+        self.index = defaultdict[Any, int](count().__next__)
+        self.rows = Numbers()
+
+    def add(self, values: Iterable[Hashable]) -> None:
+        self.rows.add(list(map(self.index.__getitem__, values)))
+
+    def repeat(self, value: Hashable, times: int) -> None:
+        self.rows.extend(struct.pack("q", self.index[value]) * times)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"index": list(self.index), "rows": self.rows}
+
+
+class ArgumentColumns:
+    """What the arguments of some events of one shape say."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.numbers = defaultdict[str, Numbers](Numbers)  # by their names in Events
+        self.lanes, self.attrs = Distinct(), Distinct()
+        self.rare: list[tuple[int, Any]] = []  # the rows whose arguments say more, with those
+
+    def add(self, shape: type["Arguments"], events: Sequence[Named], found: Sequence[Any]) -> None:
+        """`found` are the events' arguments."""
+        shape.gather(self, events, found)
+        self.count += len(found)
 
 
 class Arguments(Struct, gc=False):
     @classmethod
-    def details(cls, events: Sequence[Named], found: Sequence[Any]) -> ArgumentColumns:
-        """`found` are the events' arguments."""
-        return ArgumentColumns({})
+    def gather(cls, into: ArgumentColumns, events: Sequence[Named], found: Sequence[Self]) -> None:
+        """These have nothing to add."""
 
 
 class CallArguments(Arguments):
     correlation: Int64 = 0
 
     @classmethod
-    def details(cls, events: Sequence[Named], found: Sequence["CallArguments"]) -> ArgumentColumns:
-        return ArgumentColumns({"corr": _column([args.correlation for args in found])})
+    def gather(cls, into: ArgumentColumns, events: Sequence[Named], found: Sequence[Self]) -> None:
+        into.numbers["corr"].add([args.correlation for args in found])
 
 
 class WorkArguments(Arguments):
@@ -97,23 +123,19 @@ class WorkArguments(Arguments):
     destination: Int64 = field(default=-1, name="Dst Rank")
 
     @classmethod
-    def details(cls, events: Sequence[Named], found: Sequence["WorkArguments"]) -> ArgumentColumns:
+    def gather(cls, into: ArgumentColumns, events: Sequence[Named], found: Sequence[Self]) -> None:
+        into.numbers["corr"].add([args.correlation for args in found])
+        into.numbers["value"].add([a.size if a.bytes is None else a.bytes for a in found])
         pairs = zip(events, found, strict=True)
-        return ArgumentColumns(
-            {
-                "corr": _column([args.correlation for args in found]),
-                "value": _column([a.size if a.bytes is None else a.bytes for a in found]),
-            },
-            Distinct.of(
-                [(e.pid, a.device, e.tid if a.stream is None else a.stream) for e, a in pairs]
-            ),
-            Distinct.of(map(attrgetter(*WORK_ATTRS), found)),
-            [
-                (row, a)
-                for row, a in enumerate(found)
-                if a.collective or a.direction or a.recorded_by or a.event or a.wait_on_stream >= 0
-            ],
+        into.lanes.add(
+            [(e.pid, a.device, e.tid if a.stream is None else a.stream) for e, a in pairs]
         )
+        into.attrs.add(map(attrgetter(*WORK_ATTRS), found))
+        into.rare += [
+            (row, WorkArguments(*astuple(a)[: len(WorkArguments.__struct_fields__)]))  # to pickle
+            for row, a in enumerate(found, into.count)
+            if a.collective or a.direction or a.recorded_by or a.event or a.wait_on_stream >= 0
+        ]
 
 
 class OperatorArguments(Arguments):
@@ -127,17 +149,17 @@ class OperatorArguments(Arguments):
     stack: str = field(default="", name="Call stack")
 
     @classmethod
-    def details(
-        cls, events: Sequence[Named], found: Sequence["OperatorArguments"]
-    ) -> ArgumentColumns:
+    def gather(cls, into: ArgumentColumns, events: Sequence[Named], found: Sequence[Self]) -> None:
         # PyTorch's ways of saying none are -1, and the same as an unsigned number.
-        columns = {
-            "value": _column([a.sequence + 1 if 0 <= a.sequence < 1 << 61 else 0 for a in found]),
-            "aux": _column([n if 0 < (n := a.forward_thread) < 1 << 62 else 0 for a in found]),
-        }
+        numbers = into.numbers
+        numbers["value"].add(
+            [n + 1 if (n := a.sequence) > -1 and n < 1 << 61 else 0 for a in found]
+        )
+        numbers["aux"].add([n if (n := a.forward_thread) > 0 and n < 1 << 62 else 0 for a in found])
         if not [a for a in found if a.stack or not a.types is a.shapes is a.old_shapes is NULL]:
-            return ArgumentColumns(columns)
-        keys = (
+            into.attrs.repeat((*[bytes(NULL)] * 4, ""), len(found))
+            return
+        into.attrs.add(
             (
                 bytes(a.old_shapes if a.shapes is NULL else a.shapes),
                 bytes(a.types),
@@ -147,7 +169,6 @@ class OperatorArguments(Arguments):
             )
             for event, a in zip(events, found, strict=True)
         )
-        return ArgumentColumns(columns, attrs=Distinct.of(keys))
 
 
 class MemoryArguments(Arguments):
@@ -159,24 +180,14 @@ class MemoryArguments(Arguments):
     reserved: float = field(default=-1, name="Total Reserved")
 
     @classmethod
-    def details(
-        cls, events: Sequence[Named], found: Sequence["MemoryArguments"]
-    ) -> ArgumentColumns:
+    def gather(cls, into: ArgumentColumns, events: Sequence[Named], found: Sequence[Self]) -> None:
         """`allocated` and `reserved` are no columns of Events, and hold the bits of doubles."""
+        into.numbers["value"].add([args.size for args in found])
+        into.numbers["aux"].add([int64(args.address) for args in found])
+        into.numbers["allocated"].add([args.allocated for args in found], "d")
+        into.numbers["reserved"].add([args.reserved for args in found], "d")
         devices = [None if args.device_type == _CPU else args.device for args in found]
-        return ArgumentColumns(
-            {
-                "value": _column([args.size for args in found]),
-                "aux": _column([int64(args.address) for args in found]),
-                "allocated": sample_bits([args.allocated for args in found]),
-                "reserved": sample_bits([args.reserved for args in found]),
-            },
-            Distinct.of(zip(map(attrgetter("pid"), events), devices, strict=True)),
-        )
-
-
-def _column(numbers: list[int]) -> Ints:
-    return np.frombuffer(struct.pack(f"{len(numbers)}q", *numbers), np.int64)
+        into.lanes.add(zip(map(attrgetter("pid"), events), devices, strict=True))
 
 
 @lru_cache(maxsize=1 << 12)

@@ -112,7 +112,7 @@ class Kineto:
         found, rest = [], np.ones(len(rows), np.bool_)
         for shape, kinds in _DESCRIBED_BY.items():
             if own := pick(events, chosen := rows.is_kind(*kinds)):
-                details = shape.details(own, arguments(own, shape))
+                (details := ArgumentColumns()).add(shape, own, arguments(own, shape))
                 found.append(self._described(rows[chosen], shape, details))
                 rest &= ~chosen
         self._target.add(Events.concat([*found, rows[rest]]))
@@ -121,7 +121,7 @@ class Kineto:
         """Each comes with the numbers of its distinct sites."""
         found = []
         for group, sites in groups:
-            rows = self._rows(sites.take(group.sites.rows), group.start_ns, group.end_ns)
+            rows = self._rows(sites.take(group.sites.rows.ints), group.start_ns, group.end_ns)
             found.append(self._described(rows, group.arguments, group.details))
         self._target.add(Events.concat(found))
 
@@ -133,8 +133,8 @@ class Kineto:
 
     def _described(self, rows: Events, shape: type[Arguments], details: ArgumentColumns) -> Events:
         """With all that their arguments say."""
-        for name in details.columns.keys() & COLUMNS:
-            getattr(rows, name)[:] = details.columns[name]
+        for name in details.numbers.keys() & COLUMNS:
+            getattr(rows, name)[:] = details.numbers[name].ints
         if shape is WorkArguments:
             self._fill_work(rows, details)
         elif shape is OperatorArguments:
@@ -228,7 +228,7 @@ class Kineto:
         rows.lane[:] = _ids(self._pools, details.lanes)
         spaces = target.attributes(space="host"), target.attributes(space="device")
         rows.attrs[:] = np.where(target.catalog.lane_devices()[rows.lane] < 0, *spaces)
-        allocated, reserved = (details.columns[x].view(float) for x in ("allocated", "reserved"))
+        allocated, reserved = (np.frombuffer(details.numbers[x]) for x in ("allocated", "reserved"))
         self._add_levels("allocated_bytes", rows, allocated)
         changes = []
         for lane, level in zip(rows.lane.tolist(), reserved.tolist(), strict=True):
@@ -249,5 +249,5 @@ class Kineto:
             self._target.add(counters[known])
 
 
-def _ids(known: Memo[Any], column: Distinct | None) -> Ints | int:
-    return 0 if column is None else known.column(column.values).take(column.rows)
+def _ids(known: Memo[Any], column: Distinct) -> Ints:
+    return known.column(column.index).take(column.rows.ints)

@@ -5,8 +5,6 @@ unusual fails to fit, and is left with its neighbours to the reader's general wa
 """
 
 import struct
-from collections import defaultdict
-from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Union
 
 import msgspec
@@ -19,12 +17,13 @@ from janusmon.importers.chrome.details import (
     CallArguments,
     Distinct,
     MemoryArguments,
+    Numbers,
     OperatorArguments,
     WorkArguments,
 )
 from janusmon.importers.chrome.records import Label
 from janusmon.importers.chrome.times import THOUSANDTHS_FIT_BELOW
-from janusmon.importers.json_stream import smaller_arrays
+from janusmon.importers.json_stream import small_arrays
 from janusmon.importers.target import TIME_LIMIT_NS
 from janusmon.model.events import Floats, Ints
 
@@ -49,7 +48,7 @@ class Category(NamedTuple):
     details: ArgumentColumns
 
     def routes(self) -> list[tuple[str, str | None, Label, Label, Label]]:
-        return [(self.phase, self.category, name, pid, tid) for name, pid, tid in self.sites.values]
+        return [(self.phase, self.category, name, pid, tid) for name, pid, tid in self.sites.index]
 
 
 def _shape(category: str, arguments: type[Arguments]) -> type[Struct]:
@@ -72,61 +71,87 @@ _FLOWS = [
     for category in ("ac2g", "fwdbwd")
 ]
 _DECODER = msgspec.json.Decoder(list[Union[(*_SHAPES.values(), *_FLOWS)]])  # type: ignore[misc]
-_PART_BYTES = 1 << 16
-_SITE = attrgetter("name", "pid", "tid")
+_CATEGORIES = {shape: category for category, shape in _SHAPES.items()}
+_PART_BYTES = 1 << 16  # what it decodes to stays in a core's own cache
 
 
-def decode_plain(array: bytes) -> list[list[Category] | bytes] | None:
-    """Its stretches in order, with the unusual ones left as arrays. None if it cannot be cut."""
+def decode_plain(items: bytes) -> list[list[Category] | bytes] | None:
+    """Their stretches in order, with the unusual ones as arrays. None if they cannot be cut."""
     found: list[list[Category] | bytes] = []
-    events: list[Any] = []
+    stretch: dict[str, _Gathered] = {}
     try:
-        for part in smaller_arrays(array, _PART_BYTES):
+        for part in small_arrays(items, _PART_BYTES):
             try:
-                events += _DECODER.decode(part)
+                _gather(_DECODER.decode(part), stretch)
             except msgspec.ValidationError:
-                found += _groups(events), part
-                events = []
-        return list(filter(None, [*found, _groups(events)]))
+                found += _groups(stretch), part
+                stretch = {}
+        return list(filter(None, [*found, _groups(stretch)]))
     except (ValueError, OverflowError, RecursionError, struct.error):
         return None
 
 
-def _groups(events: list[Any]) -> list[Category]:
-    by_shape = defaultdict(list)
+class _Gathered:
+    """A Category that is still growing."""
+
+    def __init__(self, category: str) -> None:
+        self._category, self._arguments = category, _ARGUMENTS[category]
+        self._lasts = self._arguments is not MemoryArguments
+        self._sites, self._details = Distinct(), ArgumentColumns()
+        self._start_us, self._duration_us = _Times(), _Times()
+
+    def add(self, events: list[Any]) -> None:
+        found, sites = [event.args for event in events], self._sites.index
+        if self._category == "kernel" and None in [args.stream for args in found]:
+            raise ValueError("these may be sections")
+        self._sites.rows.add([sites[event.name, event.pid, event.tid] for event in events])
+        self._start_us.add([event.ts for event in events])
+        if self._lasts:
+            self._duration_us.add([event.dur for event in events])
+        self._details.add(self._arguments, events, found)
+
+    def finish(self) -> Category:
+        start_ns = self._start_us.nanoseconds()
+        end_ns = start_ns + self._duration_us.nanoseconds() if self._lasts else start_ns
+        what = "X" if self._lasts else "i", self._category, self._arguments
+        return Category(*what, self._sites, start_ns, end_ns, self._details)
+
+
+def _gather(events: list[Any], stretch: dict[str, _Gathered]) -> None:
+    by_shape: dict[type, list[Any]] = {shape: [] for shape in (*_CATEGORIES, *_FLOWS)}
     for event in events:
         by_shape[type(event)].append(event)
-    return [_group(category, by_shape[x]) for category, x in _SHAPES.items() if x in by_shape]
+    for shape, category in _CATEGORIES.items():
+        if own := by_shape[shape]:
+            if category not in stretch:
+                stretch[category] = _Gathered(category)
+            stretch[category].add(own)
 
 
-def _group(category: str, events: list[Any]) -> Category:
-    arguments, found = _ARGUMENTS[category], [event.args for event in events]
-    start_ns = end_ns = _nanoseconds([event.ts for event in events])
-    if arguments is not MemoryArguments:
-        end_ns = start_ns + _nanoseconds([event.dur for event in events])
-    if category == "kernel" and None in [args.stream for args in found]:
-        raise ValueError("these may be sections")
-    details = arguments.details(events, found)
-    details = details._replace(rare=[(row, _as(arguments, args)) for row, args in details.rare])
-    sites = Distinct.of(map(_SITE, events))
-    return Category(events[0].ph, category, arguments, sites, start_ns, end_ns, details)
+def _groups(stretch: dict[str, _Gathered]) -> list[Category]:
+    return [stretch[category].finish() for category in _SHAPES if category in stretch]
 
 
-def _as(arguments: type[Arguments], args: Struct) -> Arguments:
-    """A shape that was made here cannot be pickled."""
-    return arguments(*msgspec.structs.astuple(args)[:-1])
+class _Times:
+    """In microseconds, as they are written."""
 
+    def __init__(self) -> None:
+        self._numbers = Numbers()
+        self._may_be_rounded = False
 
-def _nanoseconds(times_us: list[float]) -> Ints:
-    """Raises ValueError unless all are exact, and none is negative."""
-    times = np.frombuffer(struct.pack(f"{len(times_us)}d", *times_us))  # quicker than NumPy's ways
-    if times.min() >= 0 and times.max() < THOUSANDTHS_FIT_BELOW:
-        whole = np.floor(times)
-        found: Floats = whole * 1000 + np.rint((times - whole) * 1000)
-        if (found / 1000 == times).all():
-            return found.astype(np.int64)
-    elif (
-        times.min() >= 0 and times.max() < TIME_LIMIT_NS // 2000 and isinstance(sum(times_us), int)
-    ):
-        return times.astype(np.int64) * 1000
-    raise ValueError("a double does not hold these times")
+    def add(self, times_us: list[float]) -> None:
+        self._numbers.add(times_us, "d")
+        self._may_be_rounded = self._may_be_rounded or not isinstance(sum(times_us), int)
+
+    def nanoseconds(self) -> Ints:
+        """Raises ValueError unless all are exact, and none is negative."""
+        times = np.frombuffer(self._numbers)
+        least, most = times.min(), times.max()
+        if least >= 0 and most < TIME_LIMIT_NS // 2000 and not self._may_be_rounded:
+            return times.astype(np.int64) * 1000
+        if least >= 0 and most < THOUSANDTHS_FIT_BELOW:
+            whole = np.floor(times)
+            found: Floats = whole * 1000 + np.rint((times - whole) * 1000)
+            if (found / 1000 == times).all():
+                return found.astype(np.int64)
+        raise ValueError("a double does not hold these times")

@@ -80,11 +80,12 @@ class ChromeReader:
     def _read_plain(self, parts: ArrayParts) -> None:
         """Go the quick way, with workers ahead, until there is damage or it seldom fits."""
         workers = min(self._options.workers, MAX_AHEAD // 2)
-        results = mapped(lambda place: decode_plain(parts.array(place)), iter(parts), workers)
+        results = mapped(lambda place: decode_plain(parts.items(place)), iter(parts), workers)
         with closing(results):
             for stretches in results:
                 if not (
-                    self._add_stretches(stretches or []) or self._add_stretches([parts.array()])
+                    self._add_stretches(stretches or [])
+                    or self._add_stretches([parts.first_array()])
                 ):
                     break
                 parts.done()

@@ -9,7 +9,7 @@ from janusmon.analysis.common.results import Finding
 from janusmon.analysis.common.rule_ids import RuleId
 from janusmon.analysis.inquiry import in_usual_steps
 from janusmon.analysis.loaded_window import LoadedWindow
-from janusmon.analysis.operators.classes import LAYOUT_CONVERSION
+from janusmon.analysis.operators.classes import converts_layout
 from janusmon.analysis.operators.inputs import Operand
 from janusmon.analysis.rules.busy.blaming import BlamedKernels, Suspects, faults
 from janusmon.model.hardware.vendors import vendor_of
@@ -45,7 +45,7 @@ def _is_channels_last(image: Operand) -> bool:
 
 def _blame(suspects: Suspects) -> BlamedKernels:
     # A convolution over one dimension has no channels-last format to move to.
-    blamed, kernels = suspects.named(LAYOUT_CONVERSION.search), suspects.kernels
+    blamed, kernels = suspects.named(converts_layout), suspects.kernels
     calls = kernels.call
     for row in np.flatnonzero(blamed)[distinct(kernels.forest.spans.attrs[calls[blamed]])[0]]:
         if any(len(each.sizes) == 3 for each in kernels.inputs(calls[row]).tensors[:1]):
