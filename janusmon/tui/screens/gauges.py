@@ -122,7 +122,7 @@ class Gauges(Screen):
             gauge("memory", Gauge.MEMORY_USED, 13, bar, 1),
             gauge("power", Gauge.POWER, 10, bar * (width >= WIDE), 2),
             gauge("temp", Gauge.TEMPERATURE, 5, 0, 3),
-            gauge("SM clock", Gauge.SM_CLOCK, 14, 0, 4),
+            gauge("core clock", Gauge.SM_CLOCK, 14, 0, 4),
         ]
 
     def _details(self, readings: Readings, device: int, width: int) -> list[Line]:
@@ -131,7 +131,7 @@ class Gauges(Screen):
         first = [
             vitals.throttling(readings, device)
             or labelled("throttled", "no" if readings.has(device, Gauge.THROTTLE) else UNKNOWN),
-            labelled("SM", vitals.against_limit(readings, device, Gauge.SM_CLOCK)),
+            labelled("core clock", vitals.against_limit(readings, device, Gauge.SM_CLOCK)),
             labelled("memory clock", text(Gauge.MEMORY_CLOCK)),
         ]
         second = [labelled("this program holds", text(Gauge.PROCESS_MEMORY))]
