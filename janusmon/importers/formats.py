@@ -51,7 +51,8 @@ def convert(source: Input, output: FrameSink, options: Options) -> None:
     module, function = _container(source, options.input_format).reader.rsplit(".", 1)
     read = getattr(importlib.import_module(f"janusmon.importers.{module}"), function)
     title = source.path.name.encode(errors="replace").decode()
-    target = ImportWriter(Writer(output, RunInfo(uuid.uuid4().hex, title)), source.on_progress)
+    writer = Writer(output, RunInfo(uuid.uuid4().hex, title), summarised=options.drawn)
+    target = ImportWriter(writer, source.on_progress)
     try:
         read(source, target, options)
     except Unreadable as error:

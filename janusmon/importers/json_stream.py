@@ -15,6 +15,7 @@ MAX_VALUE_BYTES = 16 << 20
 
 _Value = TypeVar("_Value")
 _WINDOW_BYTES = 1 << 20
+_FIRST_WINDOW_BYTES = 1 << 16  # after which a reader may choose a quicker way
 _LEAST_WINDOW_BYTES = 1 << 10
 LOOKAHEAD_BYTES = 1 << 14
 _MAX_SCANS = 32  # of each byte, on average, so that time stays linear
@@ -135,7 +136,7 @@ class JsonStream:
         decoder = msgspec.json.Decoder(list[shape], strict=False)  # type: ignore[valid-type]
         marker = re.compile(rb'"%s"\s*:' % known_by.encode())
         least = min(_LEAST_WINDOW_BYTES, self._window_bytes)
-        window = self._window_bytes
+        window = enough = min(_FIRST_WINDOW_BYTES, self._window_bytes)
         batch: list[_Value] = []
         began = self.position
         try:
@@ -148,11 +149,11 @@ class JsonStream:
                 else:
                     batch += many
                     window = min(2 * window, self._window_bytes)
-                if self.position - began >= self._window_bytes:
+                if self.position - began >= enough:
                     self._paused = True
                     yield batch
                     self._paused = False
-                    batch, began = [], self.position
+                    batch, began, enough = [], self.position, self._window_bytes
         except Malformed:
             yield batch
             raise

@@ -65,8 +65,9 @@ def mapped(
     function: Callable[[_Item], _Result], items: Iterator[_Item], count: int
 ) -> Generator[_Result, None, None]:
     """In order, by `count` workers, where 1 stands for none. They run twice that many ahead."""
-    yield from map(function, islice(items, _ALONE if count > 1 else None))
-    if (first := next(items, None)) is None:
+    first = list(islice(items, _ALONE + 1)) if count > 1 else []
+    if len(first) <= _ALONE:
+        yield from map(function, chain(first, items))
         return
     pending = deque[Future[_Result]]()
 
@@ -75,7 +76,7 @@ def mapped(
         return function(item)
 
     with forked(in_worker, count) as submit:
-        for item in chain([first], items):
+        for item in chain(first, items):
             pending.append(submit(item))
             if len(pending) == 2 * count:
                 yield pending.popleft().result()

@@ -111,3 +111,7 @@ def _pieces(track: Track, spans: Intervals, bucket_ns: int) -> Ints:
 def _table(pieces: list[Ints]) -> Columns:
     rows = np.concatenate([np.zeros((0, len(PIECE_COLUMNS)), dtype=np.int64), *pieces])
     return dict(zip(PIECE_COLUMNS, rows.T, strict=True))
+
+
+NO_SUMMARY = Summary(10**15, _table([]), _table([]))
+"""Its bucket is wider than any cell, so it never answers for the events."""

@@ -18,7 +18,7 @@ from janusmon.recording import frames, payloads
 from janusmon.recording.frames import FrameKind
 from janusmon.recording.losses import LossBook
 from janusmon.recording.payloads import Block, Checkpoint, Group, LedgerBlock
-from janusmon.recording.summary import Summariser
+from janusmon.recording.summary import NO_SUMMARY, Summariser
 from janusmon.recording.undefined import Undefined
 
 BLOCK_EVENTS = 1 << 16
@@ -37,10 +37,18 @@ class Writer:
     """Define ids in `catalog`, `add` events in any order, then `close`. Not thread-safe."""
 
     def __init__(
-        self, output: FrameSink, info: RunInfo, level: int = 1, helper: Executor | None = None
+        self,
+        output: FrameSink,
+        info: RunInfo,
+        level: int = 1,
+        helper: Executor | None = None,
+        summarised: bool = True,
     ) -> None:
-        """`helper` totals each large block while this thread compresses it."""
-        self._helper = helper
+        """`helper` totals each large block while this thread compresses it.
+
+        Unless it is `summarised`, a zoomed-out view of the recording decodes all its events.
+        """
+        self._helper, self._summarised = helper, summarised
         self.catalog = Catalog()
         self.info = info
         self._compressor = ZstdCompressor(level=level)
@@ -233,8 +241,8 @@ class Writer:
             self._group_blocks.append(described := payloads.describe_events(payload, *place))
             self.written_until_ns = max(described.end_ns, self.written_until_ns or -FOREVER_NS)
             self._count_marks(block)
-            self._group_events.append(block)
-            if sum(map(len, self._group_events)) >= _GROUP_EVENTS:
+            self._group_events += [block] * self._summarised
+            if sum(each.events for each in self._group_blocks) >= _GROUP_EVENTS:
                 self._write_checkpoint()
 
     def _count_marks(self, block: Events) -> None:
@@ -249,7 +257,7 @@ class Writer:
         return self._helper.submit(Totals.of, block).result
 
     def _write_checkpoint(self) -> None:
-        summary = self._summariser.summarise(self._group_events)
+        summary = self._summariser.summarise(self._group_events) if self._summarised else NO_SUMMARY
         place = self._write(
             FrameKind.SUMMARY, payloads.pack_summary(summary.fine, self._compressor)
         )

@@ -11,11 +11,11 @@ COUNT = 700_000
 SPAN_US = 10_000_000
 
 
-@pytest.fixture(scope="module")
-def run():
+@pytest.fixture(scope="module", params=["summarised", "unsummarised"])
+def run(request):
     """Overlapping kernels on three streams, delivered late and out of order, in whole µs."""
     random = np.random.default_rng(1)
-    builder = RunBuilder()
+    builder = RunBuilder(summarised=request.param == "summarised")
     lanes = [builder.stream(ident) for ident in range(3)]
     names = [builder.catalog.name(f"kernel {n}") for n in range(20)]
     start_us = np.sort(random.integers(0, SPAN_US - 200_000, COUNT))
@@ -49,6 +49,7 @@ def test_every_column_comes_back(run):
     read = read[np.argsort(read.corr)]
     for column in COLUMNS:
         assert (getattr(read, column) == getattr(events, column)).all(), column
+    assert store.quality().complete
 
 
 @pytest.mark.parametrize("cell_us", [20, 5_000, 20_000, 100_000, 1_000_000, 2_000_000])

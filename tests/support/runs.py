@@ -11,9 +11,20 @@ from janusmon.store.store import Store
 
 
 class RunBuilder:
-    def __init__(self, path=None, rank=None, key="test", writer=None, api="cuda", **properties):
+    def __init__(
+        self,
+        path=None,
+        rank=None,
+        key="test",
+        writer=None,
+        api="cuda",
+        summarised=True,
+        **properties,
+    ):
         self.file = open(path, "w+b") if path else tempfile.TemporaryFile()  # noqa: SIM115
-        self.writer = writer or Writer(self.file, RunInfo(key, title="test program"))
+        self.writer = writer or Writer(
+            self.file, RunInfo(key, title="test program"), summarised=summarised
+        )
         self.catalog = self.writer.catalog
         self.source = self.catalog.source(Source(f"{key} {rank}", "node", 100, rank))
         self.device = self.catalog.device(

@@ -16,13 +16,12 @@ from janusmon.analysis.common.model_view import (
 from janusmon.analysis.common.selection import SLICE_EVENTS, bounded, lanes_of, totals_of
 from janusmon.analysis.common.totals import KernelTotal
 from janusmon.analysis.device.budget import lost_time
-from janusmon.analysis.device.launches import Launches
+from janusmon.analysis.device.launches import RecentLaunches
 from janusmon.analysis.operators.classed import Classed
 from janusmon.analysis.operators.classes import kernel_class
 from janusmon.analysis.operators.forest import Forest
 from janusmon.analysis.operators.tallying import Leaf, ModelTally, Sum, no_sums
 from janusmon.analysis.steps.outline import operating
-from janusmon.analysis.totals.whole_run import QUEUED_CALLS
 from janusmon.model.events import CALLS, RANGES, WORK, Events, Floats, Ints, Kind
 from janusmon.model.hardware.peaks import DevicePeaks
 from janusmon.model.intervals import FOREVER_NS, Window
@@ -111,18 +110,21 @@ def _add_kernels(
     if window is not None:  # with enough before it for the launches and the forward pass
         before = bounded(run, Window(whole.start_ns, window.start_ns), _LOOK_BACK_EVENTS, lanes)
         whole = Window(before.start_ns, min(whole.end_ns, window.end_ns))
-    calls = Events.empty()
-    for part in run.slices(whole, SLICE_EVENTS, _KINDS):
+    launches = RecentLaunches(run.catalog)
+
+    def classed(part: Window) -> Classed:
         events = run.events(part, _KINDS, lanes)
-        launches = Launches(Events.concat([calls, events.only(*CALLS)]), run.catalog)
-        calls = launches.calls[-QUEUED_CALLS:]
         own = events.is_kind(Kind.KERNEL) & part.holds(events.start_ns)
-        submitted = launches.submitted(events[own & (window or part).holds(events.start_ns)])
+        work = events[own & (window or part).holds(events.start_ns)]
+        submitted = launches.submitted(events, work)
         queued = Window(int(submitted.start_ns.min(initial=part.start_ns)), part.start_ns)
         if queued.duration_ns:
             earlier = run.events(bounded(run, queued, _LOOK_BACK_EVENTS, lanes), _SPANS, lanes)
             events = Events.concat([earlier[earlier.end_ns <= part.start_ns], events])
-        tally.add(Classed.kernels(Forest(events, run.catalog), submitted), part, window or whole)
+        return Classed.kernels(Forest(events, run.catalog), submitted)
+
+    for part in run.slices(whole, SLICE_EVENTS, _KINDS):
+        tally.add(classed(part), part, window or whole)
 
 
 def _widen_to_copies(tally: ModelTally, work: Totals) -> None:

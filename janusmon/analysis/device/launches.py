@@ -8,6 +8,9 @@ from janusmon.analysis.common.columns import groups
 from janusmon.model.catalog import Catalog
 from janusmon.model.events import CALLS, Events, Ints, Kind, Mask
 
+_QUEUED_CALLS = 1 << 16
+_JOINED_CALLS = 1 << 12
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Submitted:
@@ -71,3 +74,28 @@ class Launches:
         start_ns[known], end_ns[known] = self.calls.start_ns[rows], self.calls.end_ns[rows]
         lane[known] = self.calls.lane[rows]
         return Submitted(work, start_ns, end_ns, lane)
+
+
+class RecentLaunches:
+    """For a pass over a run: the latest calls, whose work may start in a later slice."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._slices: list[Launches] = []  # the latest first
+
+    def submitted(self, events: Events, work: Events) -> Submitted:
+        """`events` are those of the next slice, and `work` is among them."""
+        slices = self._slices
+        while sum(len(each.calls) for each in slices[:-1]) >= _QUEUED_CALLS:
+            slices.pop()
+        if slices and len(slices[0].calls) < _JOINED_CALLS:  # so that there are few to ask
+            events = Events.concat([slices.pop(0).calls, events.only(*CALLS)])
+        slices.insert(0, Launches(events, self._catalog))
+        found = slices[0].submitted(work)
+        for earlier in slices[1:]:
+            if not len(rows := np.flatnonzero(~found.known & (work.corr != 0))):
+                break
+            late = earlier.submitted(work[rows])
+            found.start_ns[rows], found.end_ns[rows] = late.start_ns, late.end_ns
+            found.lane[rows] = late.lane
+        return found

@@ -89,12 +89,12 @@ class ModelTally:
         self.arithmetic: dict[tuple[int, int], Arithmetic] = {}
         # The last is for work with no device.
         self._peaks = [*(given.otherwise(peaks_of(each)) for each in catalog.devices), given]
-        self._counted: Ints = np.zeros((2, 0), dtype=np.int64)  # a key and the end of each span
+        self._counted: list[Ints] = []  # by slice, a key and the end of each span
 
     def forget(self) -> None:
         """Before the work of other recordings."""
         self.placer.forget()
-        self._counted = self._counted[:, :0]
+        self._counted.clear()
 
     def add(self, classed: Classed, part: Window, whole: Window) -> None:
         """`classed` is the work of a part of the whole. Its forest may reach further back."""
@@ -137,12 +137,15 @@ class ModelTally:
         spans, known = forest.spans, self._counted
         keys = (spans.start_ns * 1_000_003 + spans.lane) * 1_000_003 + spans.name
         earlier = np.flatnonzero(wanted & (spans.start_ns < part.start_ns))
-        if len(earlier):
-            near = known[0, known[1] >= spans.end_ns[earlier].min()]
+        if len(earlier) and known:
+            since_ns = spans.end_ns[earlier].min()
+            near = np.concatenate([own[end_ns >= since_ns] for own, end_ns in known])
             wanted[earlier] = ~np.isin(keys[earlier], near)
-        keep = known[1] >= part.start_ns
-        keep[-_REMEMBERED:] = True
-        self._counted = np.append(known[:, keep], [keys[wanted], spans.end_ns[wanted]], axis=1)
+        while sum(len(own) for own, _ in known[2:]) >= _REMEMBERED:
+            oldest = np.append(known[0], known[1], axis=1)
+            known[:2] = [oldest[:, oldest[1] >= part.start_ns]]
+        if wanted.any():
+            known.append(np.array([keys.compress(wanted), spans.end_ns.compress(wanted)]))
         return wanted
 
     def _sums(self, classed: Classed, fresh: Mask, phase: Ints) -> Floats:

@@ -10,14 +10,11 @@ from janusmon.analysis.common.labels import device_label, lane_label
 from janusmon.analysis.common.selection import SLICE_EVENTS
 from janusmon.analysis.common.totals import Budget, DeviceTotal, StreamTotal
 from janusmon.analysis.device.budget import Cover, Idle, lost_time
-from janusmon.analysis.device.launches import Launches, Submitted
-from janusmon.model.events import CALLS, WORK, Events
+from janusmon.analysis.device.launches import RecentLaunches, Submitted
+from janusmon.model.events import CALLS, WORK
 from janusmon.model.intervals import Intervals, Window
 from janusmon.model.totals import Totals
 from janusmon.store.store import Store
-
-QUEUED_CALLS = 1 << 16
-"""How many of the latest calls are remembered for work that starts in a later slice."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,15 +64,13 @@ def usage(store: Store, totals: Totals, window: Window | None) -> Usage:
         )
         tallies[device] = _DeviceTally(store, Window(own[0], min(own[1], span.end_ns)), lanes)
     busy_ns, stream_busy_ns = 0, Counter[int]()
-    calls = Events.empty()
+    launches = RecentLaunches(catalog)
     first_call = totals.where(*CALLS).extent or span
     whole = Window(min(span.start_ns, first_call.start_ns), span.end_ns + 1)
     for part in store.slices(whole, SLICE_EVENTS, WORK + CALLS):
         events = store.events(part, WORK + CALLS)
-        launches = Launches(Events.concat([calls, events.only(*CALLS)]), catalog)
-        calls = launches.calls[-QUEUED_CALLS:]
         work = events[events.is_kind(*WORK) & np.isin(events.lane, working)]
-        submitted = launches.submitted(work)
+        submitted = launches.submitted(events, work)
         busy = [
             tallies[device].add(submitted[rows], part.end_ns)
             for device, rows in groups(catalog.lane_devices()[work.lane])

@@ -1,5 +1,6 @@
 """`janus profile analyze`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -47,6 +48,7 @@ def command(
         parse_peak("--peak-bandwidth", peak_bandwidth, "3.35TB/s"),
     )
     keep_freed_pages()
+    reading = replace(reading, drawn=reporting.format == "html")
     usual = baseline_of(reading.open(baseline).store, baseline.name) if baseline else None
     store = reading.open(*files).store
     store.expect_passes()
