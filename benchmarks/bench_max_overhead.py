@@ -98,6 +98,6 @@ def run() -> Iterator[Figure]:
         for case in (
             _Case("1,000 tiny operators", [*_TORCH, "tiny"], Kind.OP, _MEASURING_STEPS, 24, 1.01),
             _Case("OpenCL launches", launches, Kind.LAUNCH, _MEASURING_STEPS, 20, 1.02),
-            _Case("training step", [*_TORCH, "transformer"], Kind.OP, _FEW_STEPS, 120, 1.01),
+            _Case("training step", [*_TORCH, "transformer"], Kind.OP, _FEW_STEPS, 240, 1.01),
         ):
             yield from _figures(case, Path(folder, "run.janus"))

@@ -13,7 +13,7 @@ from benchmarks.support.harness import Figure, Unavailable
 from benchmarks.support.running import JANUS
 from janusmon.demo.choice import choose
 
-_PAIRS = 5
+_PAIRS = 11
 _STEPS = 200
 
 

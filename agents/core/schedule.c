@@ -8,7 +8,7 @@
 
 /* Shares of the budget. The rest pays for what untraced steps still cost. */
 #define ALL_STEPS_SHARE 0.8
-#define PICKED_SHARE 0.3      /* and as much again for bursts that are brought forward */
+#define PICKED_SHARE 0.3      /* and half as much for bursts that are brought forward */
 #define UNMEASURED_SHARE 0.25 /* so little is not worth pausing to measure */
 
 #define MAX_LEVEL 20
@@ -151,7 +151,7 @@ static void after_untraced(struct schedule *schedule, double length_ns) {
     if (usual_ns && (stalled || schedule->slow_steps == SLOW_STEPS) &&
         schedule->step >= schedule->next_forward) {
         schedule->forward_until = schedule->step + 1 + BURST_STEPS;
-        schedule->next_forward = schedule->step + ((uint64_t)BURST_STEPS << schedule->level);
+        schedule->next_forward = schedule->step + ((uint64_t)(2 * BURST_STEPS) << schedule->level);
     }
     remember(&schedule->lengths_ns, length_ns);
     if (schedule->lengths_ns.count % ENOUGH == 0)

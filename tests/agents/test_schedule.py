@@ -63,9 +63,9 @@ def test_a_slow_step_brings_a_burst_forward_and_moves_no_other(pick):
     assert changed.tolist() == list(range(slow + 1, slow + 7))
 
 
-def test_endless_stalls_do_not_break_the_budget(pick):
+def test_endless_stalls_leave_half_the_budget_for_untraced_steps(pick):
     lengths = np.where(np.arange(STEPS - 1) % 10, 1, 3)
-    assert 0.4 * pick(0.4, 0.4, lengths)[SETTLED].mean() <= BUDGET
+    assert 0.38 * pick(0.38, 0.38, lengths)[SETTLED].mean() <= BUDGET / 2
 
 
 @pytest.mark.parametrize("period", [64, 96, 100])
