@@ -196,7 +196,7 @@ class Host:
     def _heaviest(
         self, tree: SpanTree, time: Intervals
     ) -> tuple[list[str], list[tuple[str, int]], Events]:
-        """The names with most time, the split where none has nearly all, and the last's spans."""
+        """The names with half of it, the split where none has nearly all, and the last's spans."""
         stack: list[str] = []
         parts: list[tuple[str, int]] = []
         above_ns, innermost = time.total_ns, np.zeros(0, dtype=np.int64)
@@ -211,7 +211,7 @@ class Host:
                     (part for part in found if part[1] > _TRIFLE * above_ns),
                     key=lambda part: -part[1],
                 )
-            if most_ns < _MOST * above_ns:
+            if most_ns < _MOST * time.total_ns:
                 break
             stack.append(name)
             above_ns, innermost = most_ns, rows

@@ -78,4 +78,4 @@ def test_the_line_is_one_that_ran_inside_the_range_that_is_named():
         run.add(kind, run.thread(), name, start * MS, end * MS)
     store = run.finish()
     code = Host(store.events(), store.catalog).code(thread, Intervals.merge([0], [100 * MS]))
-    assert (code.stack, code.line) == (("load", "decode"), "a.py(1): decode")
+    assert (code.stack, code.line) == (("load",), "a.py(1): decode")

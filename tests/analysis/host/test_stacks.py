@@ -73,3 +73,18 @@ def test_any_gap_can_be_explained():
     assert (longest.cause, longest.before, longest.after) == (Cause.HOST, "relu", "gemm")
     assert longest.nothing_queued_ns == 8 * MS + 2 * US
     assert gap_at(store, longest.device, longest.window) == longest
+
+
+def test_only_what_takes_half_of_the_whole_time_is_said_to_be_where_the_host_was():
+    """Each range takes most of the one around it, but the third takes only 36% of the gap."""
+    run = Program()
+    for _ in range(6):
+        began = run.now
+        for name, length_ns in ("load", 10 * MS), ("decode", 6 * MS), ("resize", 3600 * US):
+            run.add(Kind.RANGE, run.thread(), name, began, began + length_ns)
+        run.now += 10 * MS
+        run.launch("gemm", MS)
+        run.sync()
+    [found] = (x for x in diagnose(run.finish()).findings if x.rule == "host-starved")
+    assert found.name == "decode"
+    assert "mostly in load > decode." in found.evidence
