@@ -66,12 +66,13 @@ class ArrayParts:
         return os.pread(self._file, place.size_bytes, place.offset)
 
     def _found(self) -> Iterator[ArrayPart]:
-        while cut := BETWEEN_OBJECTS.search(
-            os.pread(self._file, LOOKAHEAD_BYTES, self._next + _PART_BYTES)
-        ):
-            place = ArrayPart(self._next, _PART_BYTES + cut.start() + 1)
-            self._next += _PART_BYTES + cut.end() - 1
-            yield place
+        for size_bytes in _PART_BYTES, _PART_BYTES // 4:  # the smaller ones are for the file's end
+            while cut := BETWEEN_OBJECTS.search(
+                os.pread(self._file, LOOKAHEAD_BYTES, self._next + size_bytes)
+            ):
+                place = ArrayPart(self._next, size_bytes + cut.start() + 1)
+                self._next += size_bytes + cut.end() - 1
+                yield place
 
     def _copied(self) -> Iterator[ArrayPart]:
         size_bytes = _PART_BYTES // 2  # since these take memory while they wait

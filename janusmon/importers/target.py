@@ -33,7 +33,7 @@ class Options:
     input_format: str | None = None
     time_unit: str | None = None
     workers: int = 1  # more are forked, which only janus's own commands may risk
-    drawn: bool = True  # a timeline may be, so the recording is worth summarising
+    drawn: bool = True  # whether a timeline may be drawn from it, which summaries make quick
 
 
 class ImportWriter:

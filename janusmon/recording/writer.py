@@ -241,7 +241,8 @@ class Writer:
             self._group_blocks.append(described := payloads.describe_events(payload, *place))
             self.written_until_ns = max(described.end_ns, self.written_until_ns or -FOREVER_NS)
             self._count_marks(block)
-            self._group_events += [block] * self._summarised
+            if self._summarised:
+                self._group_events.append(block)
             if sum(each.events for each in self._group_blocks) >= _GROUP_EVENTS:
                 self._write_checkpoint()
 

@@ -141,6 +141,7 @@ class ModelTally:
             since_ns = spans.end_ns[earlier].min()
             near = np.concatenate([own[end_ns >= since_ns] for own, end_ns in known])
             wanted[earlier] = ~np.isin(keys[earlier], near)
+        # Of the oldest slices, only the spans that are still open are kept.
         while sum(len(own) for own, _ in known[2:]) >= _REMEMBERED:
             oldest = np.append(known[0], known[1], axis=1)
             known[:2] = [oldest[:, oldest[1] >= part.start_ns]]

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from itertools import count
 from operator import attrgetter
-from typing import Any, Literal, Protocol, Self, SupportsIndex
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 from msgspec import Raw, Struct, field
@@ -42,9 +42,6 @@ class Numbers(bytearray):
     def ints(self) -> Ints:
         return np.frombuffer(self, np.int64)
 
-    def __reduce_ex__(self, _: SupportsIndex) -> tuple[Any, ...]:
-        return Numbers, (bytes(self),)
-
 
 class Distinct:
     """A column of any values that grows: the distinct ones, and each row's index among them."""
@@ -60,6 +57,7 @@ class Distinct:
         self.rows.extend(struct.pack("q", self.index[value]) * times)
 
     def __getstate__(self) -> dict[str, Any]:
+        """Another process gets the values in their order, and cannot add any."""
         return {"index": list(self.index), "rows": self.rows}
 
 
