@@ -92,7 +92,7 @@ def pack_events(events: Events, compressor: ZstdCompressor) -> bytes:
     head = _BLOCK_HEAD.pack(
         events.start_ns.min(),
         events.end_ns.max(),
-        kind_bits([events.kind[0], *events.kind[1:][events.kind[1:] != events.kind[:-1]].tolist()]),
+        kind_bits(np.flatnonzero(np.bincount(events.kind)).tolist()),
         len(events),
     )
     return head + pack_body(None, {"events": table}, compressor, ("pace_ns", "corr", "aux"))

@@ -111,8 +111,7 @@ def _add_kernels(
         before = bounded(run, Window(whole.start_ns, window.start_ns), _LOOK_BACK_EVENTS, lanes)
         whole = Window(before.start_ns, min(whole.end_ns, window.end_ns))
     launches = RecentLaunches(run.catalog)
-
-    def classed(part: Window) -> Classed:
+    for part in run.slices(whole, SLICE_EVENTS, _KINDS):
         events = run.events(part, _KINDS, lanes)
         own = events.is_kind(Kind.KERNEL) & part.holds(events.start_ns)
         work = events[own & (window or part).holds(events.start_ns)]
@@ -121,10 +120,7 @@ def _add_kernels(
         if queued.duration_ns:
             earlier = run.events(bounded(run, queued, _LOOK_BACK_EVENTS, lanes), _SPANS, lanes)
             events = Events.concat([earlier[earlier.end_ns <= part.start_ns], events])
-        return Classed.kernels(Forest(events, run.catalog), submitted)
-
-    for part in run.slices(whole, SLICE_EVENTS, _KINDS):
-        tally.add(classed(part), part, window or whole)
+        tally.add(Classed.kernels(Forest(events, run.catalog), submitted), part, window or whole)
 
 
 def _widen_to_copies(tally: ModelTally, work: Totals) -> None:

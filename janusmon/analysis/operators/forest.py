@@ -69,12 +69,11 @@ class Forest:
         self._trees: dict[int, tuple[int, SpanTree]] = {}
         self._enclosing: dict[Role, Ints] = {}
         parents, count = [], 0
-        while count < len(spans):
-            lane = spans.lane[count]
-            tree = SpanTree(spans[count : np.searchsorted(spans.lane, lane, "right")])
-            self._trees[int(lane)] = count, tree
+        for lane, rows in groups(spans.lane):
+            tree = SpanTree(spans[count : count + len(rows)])
+            self._trees[lane] = count, tree
             parents.append(np.where(tree.parent < 0, -1, tree.parent + count))
-            count += len(tree.spans)
+            count += len(rows)
         outside = Events.of([0])
         self.spans = Events.concat([*(tree.spans for _, tree in self._trees.values()), outside])
         for first, tree in self._trees.values():  # so that the spans are held once

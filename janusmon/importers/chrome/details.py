@@ -150,10 +150,8 @@ class OperatorArguments(Arguments):
     def gather(cls, into: ArgumentColumns, events: Sequence[Named], found: Sequence[Self]) -> None:
         # PyTorch's ways of saying none are -1, and the same as an unsigned number.
         numbers = into.numbers
-        numbers["value"].add(
-            [n + 1 if (n := a.sequence) > -1 and n < 1 << 61 else 0 for a in found]
-        )
-        numbers["aux"].add([n if (n := a.forward_thread) > 0 and n < 1 << 62 else 0 for a in found])
+        numbers["value"].add([a.sequence + 1 if 0 <= a.sequence < 1 << 61 else 0 for a in found])
+        numbers["aux"].add([n if 0 < (n := a.forward_thread) < 1 << 62 else 0 for a in found])
         if not [a for a in found if a.stack or not a.types is a.shapes is a.old_shapes is NULL]:
             into.attrs.repeat((*[bytes(NULL)] * 4, ""), len(found))
             return

@@ -71,7 +71,6 @@ _FLOWS = [
     for category in ("ac2g", "fwdbwd")
 ]
 _DECODER = msgspec.json.Decoder(list[Union[(*_SHAPES.values(), *_FLOWS)]])  # type: ignore[misc]
-_CATEGORIES = {shape: category for category, shape in _SHAPES.items()}
 _PART_BYTES = 1 << 16  # what it decodes to stays in a core's own cache
 
 
@@ -118,10 +117,10 @@ class _Gathered:
 
 
 def _gather(events: list[Any], stretch: dict[str, _Gathered]) -> None:
-    by_shape: dict[type, list[Any]] = {shape: [] for shape in (*_CATEGORIES, *_FLOWS)}
+    by_shape: dict[type, list[Any]] = {shape: [] for shape in (*_SHAPES.values(), *_FLOWS)}
     for event in events:
         by_shape[type(event)].append(event)
-    for shape, category in _CATEGORIES.items():
+    for category, shape in _SHAPES.items():
         if own := by_shape[shape]:
             if category not in stretch:
                 stretch[category] = _Gathered(category)
