@@ -1,8 +1,7 @@
 """How soon `janus attach --trace` shows operators, and what it leaves of its cost when it is gone.
 
-A process cannot be made never to have been attached, and two seconds of one process differ by more
-than 0.5%. So forked twins share a core, where the kernel switches between them every few
-milliseconds and the machine's moods touch them alike. Each set of twins is new.
+A process cannot be made never to have been attached, so it is compared with its twins.
+Each set of twins is new.
 """
 
 import compileall
@@ -17,38 +16,23 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.bench_training import PYTHON, STEADY_HEAP
 from benchmarks.support.building import ROOT
 from benchmarks.support.calibration import paced
 from benchmarks.support.harness import Figure, Unavailable
 from benchmarks.support.ratios import ratio
 from benchmarks.support.running import JANUS
 from benchmarks.support.terminal import on_terminal
+from benchmarks.support.transformer import PYTHON, Twins, command
 from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 
-_PROGRAM = ["env", *STEADY_HEAP, str(PYTHON), str(ROOT / "benchmarks/programs/twins.py")]
 _ROLES = "attached", "never", "again"
-_WARM_UP, _DURING, _AFTER = 2, 3, 17  # steps
+_DURING, _AFTER = 3, 17  # steps
 _SCREENS, _SETS_S = 7, 180
 _MOST = 1.005
 
 
-class _Twins(subprocess.Popen[bytes]):
-    def __init__(self) -> None:
-        super().__init__(_PROGRAM, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-
-    def ask(self, line: str) -> list[int]:
-        assert self.stdin and self.stdout
-        self.stdin.write(f"{line}\n".encode())
-        return [*map(int, self.stdout.readline().split())]
-
-    def steps(self, count: int) -> list[tuple[int, ...]]:
-        """Each twin's times, after some steps that are not timed."""
-        return [*zip(*[self.ask("step") for _ in range(_WARM_UP + count)][_WARM_UP:], strict=True)]
-
-
-def _first_operators(twins: _Twins, path: Path) -> tuple[float, float]:
+def _first_operators(twins: Twins, path: Path) -> tuple[float, float]:
     """Seconds from the command until they are drawn, and the most that a step was held up."""
     [pid] = twins.ask("fork 1")
     usual_s = median(twins.steps(3)[0]) / 1e9
@@ -64,11 +48,11 @@ def _first_operators(twins: _Twins, path: Path) -> tuple[float, float]:
     return drawn.result(), longest_s - usual_s
 
 
-def _one_set(twins: _Twins, path: Path, turn: int) -> Iterator[tuple[str, tuple[int, ...]]]:
+def _one_set(twins: Twins, path: Path, turn: int) -> Iterator[tuple[str, tuple[int, ...]]]:
     roles = [_ROLES[(turn + at) % len(_ROLES)] for at in range(len(_ROLES))]
     pid = twins.ask(f"fork {len(roles)}")[roles.index("attached")]
-    command = [*JANUS, "attach", str(pid), "--force", "-o", str(path)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as attach:
+    attaching = [*JANUS, "attach", str(pid), "--force", "-o", str(path)]
+    with subprocess.Popen(attaching, stderr=subprocess.PIPE) as attach:
         assert attach.stderr
         attach.stderr.readline()  # its first line comes once the agent is in
         during = twins.steps(_DURING)
@@ -80,7 +64,7 @@ def _one_set(twins: _Twins, path: Path, turn: int) -> Iterator[tuple[str, tuple[
     yield from zip(roles, twins.steps(_AFTER), strict=True)
 
 
-def _on_screen(twins: _Twins, path: Path) -> Iterator[Figure]:
+def _on_screen(twins: Twins, path: Path) -> Iterator[Figure]:
     waits_s, pauses_s = zip(*(_first_operators(twins, path) for _ in range(_SCREENS)), strict=True)
     detail = f"median {median(waits_s):.2f} s"
     yield Figure(f"first operators, slowest of {_SCREENS}", max(waits_s), "s", paced(2), detail)
@@ -88,7 +72,7 @@ def _on_screen(twins: _Twins, path: Path) -> Iterator[Figure]:
     yield Figure("added to the longest step meanwhile", median(pauses_s) * 1e3, "ms", None, detail)
 
 
-def _afterwards(twins: _Twins, path: Path) -> Iterator[Figure]:
+def _afterwards(twins: Twins, path: Path) -> Iterator[Figure]:
     times_ns = defaultdict(list)
     turn, deadline_s = 0, time.monotonic() + _SETS_S
     while turn % len(_ROLES) or time.monotonic() < deadline_s:
@@ -112,6 +96,6 @@ def run() -> Iterator[Figure]:
     if not PYTHON.exists():
         raise Unavailable("it needs .ci/setup/torch.sh")
     compileall.compile_dir(ROOT / "janusmon", quiet=1)  # as pip leaves it
-    with tempfile.TemporaryDirectory() as folder, _Twins() as twins:
+    with tempfile.TemporaryDirectory() as folder, Twins(command("twins.py")) as twins:
         yield from _on_screen(twins, Path(folder, "run.janus"))
         yield from _afterwards(twins, Path(folder, "run.janus"))

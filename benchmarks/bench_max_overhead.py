@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.bench_opencl import POCL
-from benchmarks.bench_training import PYTHON, STEADY_HEAP
+from benchmarks.support import transformer
 from benchmarks.support.building import ROOT, compile_with_core
 from benchmarks.support.harness import Figure, Unavailable
 from benchmarks.support.ratios import Ratio, ratio
@@ -22,7 +22,7 @@ from benchmarks.support.running import JANUS
 from janusmon.model.events import Floats, Ints, Kind
 from janusmon.session.files import open_files
 
-_TORCH = ["env", *STEADY_HEAP, str(PYTHON), str(ROOT / "benchmarks/programs/taking_turns.py")]
+_TORCH = transformer.command("taking_turns.py")
 _MEASURING_STEPS = 200  # the agent traces more of these, to learn what that costs
 _FEW_STEPS = 24
 _MAX_PAIRS = 3000
@@ -90,7 +90,7 @@ def _figures(case: _Case, path: Path) -> Iterator[Figure]:
 
 
 def run() -> Iterator[Figure]:
-    if not all(map(os.path.exists, (str(PYTHON), POCL, "/usr/include/CL/cl.h"))):
+    if not all(map(os.path.exists, (str(transformer.PYTHON), POCL, "/usr/include/CL/cl.h"))):
         raise Unavailable("it needs .ci/setup/torch.sh, pocl-opencl-icd and ocl-icd-opencl-dev")
     with tempfile.TemporaryDirectory() as folder:
         source = ROOT / "benchmarks/programs/taking_turns.c"

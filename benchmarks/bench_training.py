@@ -1,7 +1,6 @@
 """How much a small transformer's training step slows under janus, and under torch.profiler.
 
-Two processes of one program differ by as much as janus costs. So the parts of that cost are
-measured in one process, which switches between them at every step. The whole is measured
+The parts of that cost are measured in twins that take turns at the settings. The whole is measured
 between processes that are kept waiting and timed in turn. Each has a control, to show the noise.
 """
 
@@ -17,35 +16,33 @@ from benchmarks.support.building import ROOT, compile_c
 from benchmarks.support.harness import Figure, Unavailable
 from benchmarks.support.ratios import ratio
 from benchmarks.support.running import JANUS
+from benchmarks.support.transformer import PYTHON, WARM_UP, Twins, command
 from janusmon.model.events import Kind
 from janusmon.session.files import open_files
 
-PYTHON = ROOT / ".deps/torch/bin/python"
-# Otherwise glibc returns the tensors' pages on some steps and not others, which adds up to a tenth.
-STEADY_HEAP = f"MALLOC_TRIM_THRESHOLD_={1 << 30}", f"MALLOC_MMAP_THRESHOLD_={1 << 25}"
-PROGRAM = ["env", *STEADY_HEAP, str(PYTHON), str(ROOT / "benchmarks/programs/transformer.py")]
-WARM_UP = 2
+PROGRAM = command("transformer.py")
 SETS = 4  # of fresh processes
+SETS_OF_TWINS = 12
 
 _Times = dict[str, list[list[int]]]  # for each setting, a row for each set
 _CHANCE = random.Random(0)
-# The settings that take turns, and their rounds in a set. The tighter a target, the more it needs.
+# The settings that run at once, and the turns in a set. The tighter a target, the more it needs.
 _SERIES = {
-    ("empty", "default", "operators"): 150,
-    ("shapes", "off"): 50,
-    ("memory", "default", "off", "again", "empty"): 12,
+    ("default", "operators", "empty", "again"): 6,
+    ("shapes", "off"): 6,
+    ("memory", "default", "empty", "off"): 1,
 }
 
 
-def _step_ns(process: subprocess.Popen[bytes], setting: str) -> int:
+def _step_ns(process: subprocess.Popen[bytes]) -> int:
     assert process.stdin and process.stdout
-    process.stdin.write(f"{setting}\n".encode())
+    process.stdin.write(b"\n")
     return int(process.stdout.readline())
 
 
-def _start(command: list[str]) -> subprocess.Popen[bytes]:
+def _start(arguments: list[str]) -> subprocess.Popen[bytes]:
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+    return subprocess.Popen(arguments, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
 
 
 def _add_rows(times_ns: _Times, processes: dict[str, subprocess.Popen[bytes]], rounds: int) -> None:
@@ -54,24 +51,39 @@ def _add_rows(times_ns: _Times, processes: dict[str, subprocess.Popen[bytes]], r
         times_ns.setdefault(name, []).append([])
     for number in range(-WARM_UP, rounds):
         for name in [*processes][:: _CHANCE.choice((1, -1))]:
-            step_ns = _step_ns(processes[name], name)
+            step_ns = _step_ns(processes[name])
             if number >= 0:
                 times_ns[name][-1].append(step_ns)
 
 
-def _watched(path: Path, *options: str) -> list[str]:
-    return [*JANUS, "run", "--force", "-o", str(path), *options, "--", *PROGRAM]
+def _watched(path: Path, *options: str, program: list[str] = PROGRAM) -> list[str]:
+    return [*JANUS, "run", "--force", "-o", str(path), *options, "--", *program]
+
+
+def _turn(twins: Twins, settings: tuple[str, ...]) -> Iterator[dict[str, int]]:
+    """Each twin takes a step with each setting, so that what sets it apart touches all alike."""
+    order = _CHANCE.sample(settings, len(settings))
+    for shift in range(len(order)):
+        now = order[shift:] + order[:shift]
+        twins.ask(" ".join(["switch", *now]))
+        yield dict(zip(now, twins.ask("step"), strict=True))
+
+
+def _series(twins: Twins, settings: tuple[str, ...], turns: int) -> _Times:
+    sets = []
+    for _ in range(SETS_OF_TWINS):
+        twins.ask(f"fork {len(settings)}")
+        twins.steps(0)
+        sets.append([step for _ in range(turns) for step in _turn(twins, settings)])
+    return {name: [[step[name] for step in each] for each in sets] for name in settings}
 
 
 def _parts(folder: Path) -> Iterator[Figure]:
     source = ROOT / "benchmarks/programs/empty_callback.c"
     empty = compile_c(folder / "empty.so", "-shared", "-fPIC", source, "-ldl")
-    command = [*_watched(folder / "parts.janus"), "switched", str(empty)]
-    series: list[_Times] = [{} for _ in _SERIES]
-    for _ in range(SETS):
-        with _start(command) as process:
-            for times_ns, (settings, rounds) in zip(series, _SERIES.items(), strict=True):
-                _add_rows(times_ns, dict.fromkeys(settings, process), rounds)
+    program = [*command("twins.py"), str(empty)]
+    with Twins(_watched(folder / "parts.janus", program=program), subprocess.DEVNULL) as twins:
+        series = [_series(twins, *each) for each in _SERIES.items()]
     for label, ours, theirs, most in (
         ("with the default metrics / with an empty callback", "default", "empty", 1.007),
         ("with modules / without", "default", "operators", 1.003),
@@ -79,7 +91,7 @@ def _parts(folder: Path) -> Iterator[Figure]:
         ("with --profile-memory / with nothing on", "memory", "off", None),
         ("with the default metrics / with nothing on", "default", "off", None),
         ("with an empty callback / with nothing on", "empty", "off", None),
-        ("with nothing on / the same", "again", "off", None),
+        ("with an empty callback / the same", "again", "empty", None),
     ):
         times_ns = next(each for each in series if ours in each and theirs in each)
         found = ratio(times_ns[ours], times_ns[theirs])
