@@ -26,10 +26,10 @@ SETS_OF_TWINS = 12
 
 _Times = dict[str, list[list[int]]]  # for each setting, a row for each set
 _CHANCE = random.Random(0)
-# The settings that run at once, and the turns in a set. The tighter a target, the more it needs.
+# The settings that run at once, and the steps of a turn. The tighter a target, the more it needs.
 _SERIES = {
-    ("default", "operators", "empty", "again"): 6,
-    ("shapes", "off"): 6,
+    ("default", "operators", "empty", "again"): 12,
+    ("shapes", "off"): 24,
     ("memory", "default", "empty", "off"): 1,
 }
 
@@ -60,22 +60,22 @@ def _watched(path: Path, *options: str, program: list[str] = PROGRAM) -> list[st
     return [*JANUS, "run", "--force", "-o", str(path), *options, "--", *program]
 
 
-def _turn(twins: Twins, settings: tuple[str, ...]) -> Iterator[dict[str, int]]:
-    """Each twin takes a step with each setting, so that what sets it apart touches all alike."""
+def _one_set(twins: Twins, settings: tuple[str, ...], steps: int) -> dict[str, list[int]]:
+    """Each twin has a turn at each setting, so that what sets it apart touches all alike."""
+    times_ns: dict[str, list[int]] = {name: [] for name in settings}
     order = _CHANCE.sample(settings, len(settings))
+    twins.ask(f"fork {len(order)}")
     for shift in range(len(order)):
         now = order[shift:] + order[:shift]
         twins.ask(" ".join(["switch", *now]))
-        yield dict(zip(now, twins.ask("step"), strict=True))
+        for name, each_ns in zip(now, twins.steps(steps), strict=True):
+            times_ns[name] += each_ns
+    return times_ns
 
 
-def _series(twins: Twins, settings: tuple[str, ...], turns: int) -> _Times:
-    sets = []
-    for _ in range(SETS_OF_TWINS):
-        twins.ask(f"fork {len(settings)}")
-        twins.steps(0)
-        sets.append([step for _ in range(turns) for step in _turn(twins, settings)])
-    return {name: [[step[name] for step in each] for each in sets] for name in settings}
+def _series(twins: Twins, settings: tuple[str, ...], steps: int) -> _Times:
+    sets = [_one_set(twins, settings, steps) for _ in range(SETS_OF_TWINS)]
+    return {name: [each[name] for each in sets] for name in settings}
 
 
 def _parts(folder: Path) -> Iterator[Figure]:

@@ -14,7 +14,7 @@ import torch
 WIDTH, HEADS, LAYERS, TOKENS, BATCH, WORDS = 128, 4, 2, 64, 16, 1000
 
 
-def training() -> Callable[..., None]:
+def training() -> Callable[[], None]:
     """Returns the way to take a step."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -25,9 +25,9 @@ def training() -> Callable[..., None]:
         torch.nn.Linear(WIDTH, WORDS),
     )
     optimizer = torch.optim.AdamW(model.parameters())
-    batch = torch.randint(WORDS, (BATCH, TOKENS + 1))
+    text = torch.randint(WORDS, (BATCH, TOKENS + 1))
 
-    def step(text: torch.Tensor = batch) -> None:
+    def step() -> None:
         optimizer.zero_grad()
         guesses = model(text[:, :-1]).flatten(0, 1)
         torch.nn.functional.cross_entropy(guesses, text[:, 1:].flatten()).backward()

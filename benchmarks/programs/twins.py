@@ -34,7 +34,7 @@ def _switch(setting: str) -> None:
         operators._stop_modules.pop()()
 
 
-def _serve(step: Callable[..., None], link: socket.socket) -> None:
+def _serve(step: Callable[[], None], link: socket.socket) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(-1), 0, 0, 0)  # for Yama's sake
     # Or whatever one layout of the heap gains or loses would be the same in every set.
     ballast = [bytes(random.randrange(1 << 16)) for _ in range(32)]
@@ -46,12 +46,11 @@ def _serve(step: Callable[..., None], link: socket.socket) -> None:
             step()
         else:
             _switch(order)
-            step(torch.zeros(1, 2, dtype=torch.int64))  # settles Python after the switch
         link.send(b"%d" % (time.process_time_ns() - began_ns))
     del ballast
 
 
-def _fork(step: Callable[..., None], twins: dict[int, socket.socket]) -> None:
+def _fork(step: Callable[[], None], twins: dict[int, socket.socket]) -> None:
     ours, theirs = socket.socketpair()
     if not (pid := os.fork()):
         for each in (ours, *twins.values()):

@@ -14,7 +14,7 @@ class Ratio(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.4f}, 95% interval {self.low:.3f} to {self.high:.3f}"
+        return f"{self.value:.4f}, 95% interval {self.low:.4f} to {self.high:.4f}"
 
 
 def ratio(ours: Sequence[Sequence[float]], theirs: Sequence[Sequence[float]]) -> Ratio:
