@@ -22,15 +22,15 @@ from janusmon.session.files import open_files
 
 PROGRAM = command("transformer.py")
 SETS = 4  # of fresh processes
-SETS_OF_TWINS = 12
+SETS_OF_TWINS = 16
 
 _Times = dict[str, list[list[int]]]  # for each setting, a row for each set
 _CHANCE = random.Random(0)
 # The settings that run at once, and the steps of a turn. The tighter a target, the more it needs.
 _SERIES = {
-    ("default", "operators", "empty", "again"): 12,
+    ("default", "operators", "empty", "again"): 14,
     ("shapes", "off"): 24,
-    ("memory", "default", "empty", "off"): 1,
+    ("memory", "default", "empty", "off"): 2,
 }
 
 
