@@ -14,7 +14,17 @@ from janusmon.importers.memo import Memo
 from janusmon.model.catalog import Catalog
 from janusmon.model.collectives import GROUP_EVENT, Operation, operation_named
 from janusmon.model.entities import Attributes
-from janusmon.model.events import RANGES, UNKNOWN_BYTES, Event, Events, Flag, Ints, Kind, Mask
+from janusmon.model.events import (
+    RANGES,
+    UNKNOWN_BYTES,
+    Event,
+    Events,
+    Flag,
+    Ints,
+    Kind,
+    Mask,
+    looked_up,
+)
 from janusmon.model.intervals import Intervals
 
 _CALL = re.compile(r"(nccl|xccl|gloo|symm_mem):+(\w+)")
@@ -62,14 +72,10 @@ class CollectiveContext:
             return events[:0]
         self._sample(events)
         rows = np.flatnonzero(events.is_kind(*RANGES))
-        names = events.name.take(rows).astype(np.intp)
-        calls = np.zeros(len(self._catalog.names), dtype=np.bool_)
-        calls[names] = True
-        calls[calls] = self._operations.column(np.flatnonzero(calls).tolist()) > 0
-        if not calls.any():
+        codes = looked_up(events.name.take(rows), self._operations.__getitem__)
+        if not codes.any():
             return events[:0]
-        spans = events[rows[calls.take(names)]]
-        codes = self._operations.column(spans.name.tolist())
+        spans, codes = events[rows[codes > 0]], codes[codes > 0]
         found = Events.of(
             spans.start_ns,
             end_ns=spans.end_ns,

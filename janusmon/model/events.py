@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Annotated, Any, NamedTuple, TypeAlias
@@ -240,6 +240,16 @@ def stable_order(keys: NDArray[np.integer[Any]]) -> Ints:
     """The order that sorts non-negative keys. NumPy sorts 16-bit ones several times faster."""
     small = keys.max(initial=0) < 1 << 16
     return np.argsort(keys.astype(np.uint16) if small else keys, kind="stable")
+
+
+def looked_up(ids: Ids | Ints, value: Callable[[int], int]) -> Ints:
+    """The value of each row's id. Each distinct id is asked about once."""
+    ids = ids.astype(np.intp, copy=False)  # or each use as an index would convert them
+    table = np.zeros(int(ids.max(initial=0)) + 1, dtype=np.int64)
+    table[ids] = 1
+    used = np.flatnonzero(table)
+    table[used] = [value(each) for each in used.tolist()]
+    return table.take(ids)
 
 
 def sample_bits(values: ArrayLike) -> Ints:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from janusmon.analysis.common.columns import covered, groups, looked_up, sums
+from janusmon.analysis.common.columns import covered, groups, sums
 from janusmon.analysis.common.selection import TIMELINE, totals_of
 from janusmon.analysis.device.view import DeviceView
 from janusmon.analysis.host.stacks import Host, SpanTree, is_library
@@ -17,7 +17,7 @@ from janusmon.analysis.host.threads import thread_label
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.steps.filling import filled_ledger
 from janusmon.analysis.steps.scope import choose_scope
-from janusmon.model.events import CALLS, RANGES, Ints, Kind
+from janusmon.model.events import CALLS, RANGES, Ints, Kind, looked_up
 from janusmon.model.intervals import Intervals, Window
 from janusmon.model.python_frames import function_of
 from janusmon.model.units import duration

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from janusmon.analysis.common.columns import distinct, groups, looked_up
+from janusmon.analysis.common.columns import distinct, groups
 from janusmon.analysis.common.model_view import ModelPhase
 from janusmon.analysis.common.results import Instance
 from janusmon.analysis.common.selection import SLICE_EVENTS, lanes_of
@@ -15,7 +15,7 @@ from janusmon.analysis.host.stacks import Host
 from janusmon.analysis.operators.forest import Forest
 from janusmon.analysis.operators.placing import Placer
 from janusmon.analysis.totals.memory import in_slices
-from janusmon.model.events import RANGES, Events, Ints, Kind
+from janusmon.model.events import RANGES, Events, Ints, Kind, looked_up
 from janusmon.model.intervals import FOREVER_NS, Window
 from janusmon.store.store import Store
 

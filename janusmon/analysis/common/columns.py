@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from janusmon.model.catalog import Catalog
-from janusmon.model.events import Events, Ids, Ints, Mask, stable_order
+from janusmon.model.events import Events, Ids, Ints, Mask, looked_up, stable_order
 from janusmon.model.intervals import Intervals, Window
 
 _TABLE_ENTRIES, _ENTRIES_A_ROW = 1 << 19, 256  # up to these, a table is quicker than sorting
@@ -85,16 +85,6 @@ def _ranks(keys: Ints, room: int) -> tuple[Ints, int]:
     used = np.flatnonzero(seen)
     places[used] = np.arange(len(used))
     return places.take(keys).astype(np.int64), len(used)
-
-
-def looked_up(ids: Ids | Ints, value: Callable[[int], int]) -> Ints:
-    """The value of each row's id. Each distinct id is asked about once."""
-    ids = ids.astype(np.intp, copy=False)  # or each use as an index would convert them
-    table = np.zeros(int(ids.max(initial=0)) + 1, dtype=np.int64)
-    table[ids] = 1
-    used = np.flatnonzero(table)
-    table[used] = [value(each) for each in used.tolist()]
-    return table.take(ids)
 
 
 def gauge_mean(samples: Events, window: Window) -> float | None:

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from janusmon.analysis.common.columns import looked_up, named
+from janusmon.analysis.common.columns import named
 from janusmon.analysis.common.results import HostCause
 from janusmon.model.catalog import Catalog
 from janusmon.model.entities import Attributes
-from janusmon.model.events import RANGES, Events, Ids, Ints, Mask
+from janusmon.model.events import RANGES, Events, Ids, Ints, Mask, looked_up
 
 OPTIMIZER_MARK = "optimizer step"
 """The name of the step marks that the agent infers."""

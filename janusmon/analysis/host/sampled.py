@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from janusmon.analysis.common.columns import groups, looked_up
+from janusmon.analysis.common.columns import groups
 from janusmon.model.catalog import Catalog
-from janusmon.model.events import Event, Events, Kind, Mask
+from janusmon.model.events import Event, Events, Kind, Mask, looked_up
 from janusmon.model.python_frames import function_of, sampled_ns
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from janusmon.analysis.common.columns import groups, looked_up, named
+from janusmon.analysis.common.columns import groups, named
 from janusmon.analysis.common.model_view import KernelClass
 from janusmon.analysis.device.launches import Submitted
 from janusmon.analysis.device.operators_as_work import DATA_LOADING
@@ -18,7 +18,16 @@ from janusmon.analysis.host.stacks import PROFILER_STEP, SpanTree
 from janusmon.analysis.operators.arithmetic import has_flops
 from janusmon.analysis.operators.classes import converts_layout, kernel_class, operator_class
 from janusmon.model.catalog import Catalog
-from janusmon.model.events import RANGES, Events, Ints, Kind, Mask, kind_bits, stable_order
+from janusmon.model.events import (
+    RANGES,
+    Events,
+    Ints,
+    Kind,
+    Mask,
+    kind_bits,
+    looked_up,
+    stable_order,
+)
 
 MODULE_FRAME = "nn.Module: "
 NODE_WRAPPER = "autograd::engine::evaluate_function: "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from janusmon.analysis.common.columns import distinct, groups, looked_up
+from janusmon.analysis.common.columns import distinct, groups
 from janusmon.analysis.common.model_view import WITH_FLOPS, KernelClass, ModelPhase
 from janusmon.analysis.operators.arithmetic import Arithmetic
 from janusmon.analysis.operators.classed import Classed
@@ -15,7 +15,7 @@ from janusmon.analysis.operators.forest import MODULE_FRAME, Forest, Role
 from janusmon.analysis.operators.matrix_kernels import matrix_kernel
 from janusmon.analysis.operators.placing import Placer
 from janusmon.model.catalog import Catalog
-from janusmon.model.events import Floats, Ints, Kind, Mask
+from janusmon.model.events import Floats, Ints, Kind, Mask, looked_up
 from janusmon.model.hardware.peaks import DevicePeaks, Precision, peaks_of
 from janusmon.model.intervals import Window
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from janusmon.analysis.common.columns import covered, looked_up, sums
+from janusmon.analysis.common.columns import covered, sums
 from janusmon.analysis.common.labels import brief, counted
 from janusmon.analysis.common.results import Finding
 from janusmon.analysis.common.rule_ids import RuleId
@@ -12,7 +12,7 @@ from janusmon.analysis.device.view import DeviceView
 from janusmon.analysis.inquiry import in_usual_steps
 from janusmon.analysis.loaded_window import LoadedWindow
 from janusmon.analysis.rules.wording import amount
-from janusmon.model.events import Events, Kind
+from janusmon.model.events import Events, Kind, looked_up
 from janusmon.model.intervals import Intervals
 from janusmon.model.units import percent, size
 

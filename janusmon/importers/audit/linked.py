@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from janusmon.model.catalog import Catalog
-from janusmon.model.events import CALLS, WORK, Events, Ids, Ints, Mask
+from janusmon.model.events import CALLS, WORK, Events, Ids, Ints, Mask, looked_up
 from janusmon.model.intervals import FOREVER_NS
 
 NO_TIME = -FOREVER_NS
@@ -45,11 +45,7 @@ def find(wanted: Ints, among: Ints) -> Ints:
 
 
 def matching(pattern: re.Pattern[str], names: Ids, catalog: Catalog) -> Mask:
-    table = np.zeros(int(names.max(initial=0)) + 1, dtype=np.bool_)
-    table[names] = True
-    used = np.flatnonzero(table)
-    table[used] = [_matches(pattern, catalog.names[name]) for name in used.tolist()]
-    return table.take(names)
+    return looked_up(names, lambda name: _matches(pattern, catalog.names[name])) > 0
 
 
 @lru_cache(maxsize=4096)
