@@ -54,10 +54,11 @@ def usage(store: Store, totals: Totals, window: Window | None) -> Usage:
     if span is None:
         return Usage()
     catalog = store.catalog
+    devices = catalog.lane_devices()
     streams = totals.where(*WORK).by_lane()
     working = np.array(list(streams))
     tallies = {}
-    for device, rows in groups(catalog.lane_devices()[working]):
+    for device, rows in groups(devices[working]):
         lanes = working[rows].tolist()
         own = Window(
             min(streams[x].first_ns for x in lanes), max(streams[x].last_ns for x in lanes)
@@ -73,7 +74,7 @@ def usage(store: Store, totals: Totals, window: Window | None) -> Usage:
         submitted = launches.submitted(events, work)
         busy = [
             tallies[device].add(submitted[rows], part.end_ns)
-            for device, rows in groups(catalog.lane_devices()[work.lane])
+            for device, rows in groups(devices[work.lane])
         ]
         inside = Window(max(part.start_ns, span.start_ns), min(part.end_ns, span.end_ns))
         busy_ns += Intervals.union(busy).clip(inside).total_ns
@@ -89,7 +90,7 @@ def usage(store: Store, totals: Totals, window: Window | None) -> Usage:
         ),
         tuple(
             StreamTotal(lane, lane_label(catalog, lane), streams[lane].count, stream_busy_ns[lane])
-            for lane in working.tolist()
+            for lane in sorted(streams, key=lambda each: (devices[each], streams[each].first_ns))
         ),
     )
 

@@ -134,3 +134,13 @@ def test_memory_peaks_are_kept_apart_by_space():
 def test_an_empty_run_has_empty_results():
     analysis = analyze(RunBuilder().finish())
     assert (analysis.span_ns, analysis.devices, analysis.diagnosis.findings) == (0, (), ())
+
+
+@pytest.mark.parametrize("defined", [(7, 13, 2), (2, 7, 13)])
+def test_streams_come_in_the_order_that_they_began_to_work(defined):
+    run = RunBuilder()
+    lanes = {ident: run.stream(ident) for ident in defined}
+    for ident, start_ns in (13, 100), (2, 200), (7, 300), (13, 400):
+        run.add(Kind.KERNEL, lanes[ident], "gemm", start_ns, start_ns + 50)
+    store = run.finish()
+    assert [store.catalog.lanes[each.lane].ident for each in analyze(store).streams] == [13, 2, 7]
