@@ -25,9 +25,16 @@ def store_of(data):
 
 
 def names(store, *kinds):
-    """How often each name occurs among events of these kinds; ranges by default."""
-    events = store.events(kinds=kinds or [Kind.RANGE])
-    return Counter(store.catalog.names[name] for name in events.name.tolist())
+    """How often each name occurs among events of these kinds; ranges by default.
+
+    Collections are left out. On a busy machine, any may last long enough to be recorded.
+    """
+    catalog, events = store.catalog, store.events(kinds=kinds or [Kind.RANGE])
+    return Counter(
+        catalog.names[name]
+        for name, attrs in zip(events.name.tolist(), events.attrs.tolist(), strict=True)
+        if catalog.attrs[attrs].get("cause") != "garbage-collection"
+    )
 
 
 def table(store):

@@ -134,7 +134,8 @@ def test_a_live_run_written_as_json_analyses_as_its_recording_does(tmp_path):
     janus("run", "--profile-output=profile.json", "--", sys.executable, "train.py", cwd=tmp_path)
     assert {"kernels", "transfers"} <= json.loads((tmp_path / "profile.json").read_text()).keys()
     report = analyze(tmp_path / "profile.json")
-    assert [(each["name"], each["count"]) for each in report["ranges"]] == [("load", 3)]
+    own = [each for each in report["ranges"] if not each["name"].startswith("gc.collect")]
+    assert [(each["name"], each["count"]) for each in own] == [("load", 3)]
     assert report == analyze(tmp_path / "profile.janus")
 
 
