@@ -85,9 +85,9 @@ def test_an_illegal_address_is_a_device_error_and_no_hang(program, tmp_path, rep
     report(evidence)
     assert "hang" not in rules
     assert "Synchronize returned cudaErrorIllegalAddress" in evidence
-    assert "touch(char*)" in evidence
-    assert "node()" not in evidence
-    assert "node()" in [kernel["name"] for kernel in found["kernels"]]
+    assert evidence.endswith("finished is touch.")
+    # After the error, CUPTI has no times even for the kernel that had finished.
+    assert sum(each["count"] for each in found["kernels"]) + found["quality"]["untimed"] == 2
 
 
 def test_data_stays_fresh_while_the_gpu_is_never_idle(program, tmp_path, report):

@@ -65,7 +65,11 @@ def test_the_demo_runs_on_three_streams_and_both_of_its_faults_are_named(tmp_pat
 def test_kernels_keep_their_names_after_their_modules_are_unloaded(tmp_path):
     store, _ = record(tmp_path, sys.executable, "-c", UNLOADING)
     kernels = store.events(kinds=[Kind.KERNEL]).by_start()
-    assert names_of(store, kernels) == [f"kernel_{number}" for number in range(20)]
+    names, expected = names_of(store, kernels), [f"kernel_{number}" for number in range(20)]
+    assert len(names) == len(expected)
+    if names != expected and "stale kernel names" in janus("doctor", status=None).stdout:
+        pytest.xfail("this release of CUPTI is known to give stale names")
+    assert names == expected
 
 
 def test_tracing_can_start_after_cuda_has(tmp_path):

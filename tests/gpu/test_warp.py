@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from janusmon.analysis.diagnose import diagnose
-from janusmon.analysis.warps.launches import recent_launches
+from janusmon.analysis.warps.launches import launch_of, recent_launches
 from janusmon.analysis.warps.sections import break_down
 from janusmon.backends.installed import agent_path
 from janusmon.model.events import Kind
@@ -101,6 +101,7 @@ def test_an_example_is_right_and_its_sections_join_its_kernel(example, build, tm
     command = [sys.executable, example] if example.suffix == ".py" else [build(example)]
     store, result = record(tmp_path, *command, 3)
     assert result.stdout == "the result is right\n"
-    assert [launch.kernel is not None for launch in recent_launches(store)] == [True] * 3
+    kernels = store.events(kinds=[Kind.KERNEL]).rows()
+    assert sum(launch_of(store, kernel) is not None for kernel in kernels) == 3
     if example.stem == "unequal_warps":
         assert "warp-imbalance" in {finding.rule for finding in diagnose(store).findings}
