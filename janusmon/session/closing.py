@@ -8,6 +8,7 @@ from janusmon.analysis.analyze import analyze
 from janusmon.analysis.common.results import Diagnosis
 from janusmon.analysis.diagnose import diagnose
 from janusmon.analysis.totals.tracing_cost import tracing_share
+from janusmon.model.events import Kind
 from janusmon.model.facts import Notice
 from janusmon.model.intervals import Window
 from janusmon.model.units import duration
@@ -36,6 +37,12 @@ def _own_cost(store: Store, diagnosis: Diagnosis) -> Iterator[Notice]:
         return
     share = tracing_share(store, diagnosis.window)
     text = f"Tracing slowed the program by an estimated {share:.1%}."
+    if store.totals(diagnosis.window).where(Kind.KERNEL).count:
+        text = (
+            f"Tracing added to the host's work, by an estimated {share:.1%} of the run's time. "
+            "The program loses little of that while its device stays busy, but can lose several "
+            "times as much while the device waits for launches."
+        )
     if share > _COSTLY:
         text += " To pay less, trace only some steps with --max-overhead=1%."
     yield Notice(text if share >= _LEAST else f"Tracing cost an estimated {_LEAST:.1%} or less.")

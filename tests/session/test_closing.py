@@ -25,3 +25,4 @@ def test_the_summary_says_what_tracing_cost_and_how_to_pay_less(tmp_path, operat
     text = " ".join(closing.closing_summary(tmp_path / "run.janus", ()).split())
     assert f"by an estimated {share}" in text
     assert ("--max-overhead=1%" in text) == costly
+    assert "loses little of that while its device stays busy" in text
